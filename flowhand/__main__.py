@@ -1,0 +1,3 @@
+from flowhand.cli.main import main
+
+main()

@@ -1,0 +1,262 @@
+"""The base class of every module."""
+
+import copy
+import dataclasses
+import logging
+import types
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
+
+import numpy as np
+
+from flowhand.errors import InputError, suggest
+from flowhand.params import Param
+from flowhand.pictures import Picture
+from flowhand.ports import Input, Output, Port
+
+T = TypeVar("T")
+GRAPH_WORDS = frozenset({"name", "class", "process", "host", "async", "seed", "external", "description"})
+SEED = Param(None, type=int, min=0)
+
+
+class State(Generic[T]):
+    """Data that survives a swap, a save and a resume: arrays, scalars, text, and lists and dicts of them."""
+
+    def __init__(self, initial: T) -> None:
+        self.initial = initial
+
+    if TYPE_CHECKING:
+
+        @overload
+        def __get__(self, module: None, owner: type) -> Self: ...
+        @overload
+        def __get__(self, module: object, owner: type) -> T: ...
+        def __get__(self, module: object, owner: type) -> Self | T: ...
+        def __set__(self, module: object, value: T) -> None: ...
+
+
+@dataclass
+class Context:
+    """What the modules of one process know of their run. A module made by hand has one to itself."""
+
+    tick: int = 0
+    tick_duration: float = 1.0
+    folder: Path = Path()
+    resumed_from: Path | None = None
+    notify: Callable[..., None] = lambda *notice: None
+
+
+class Module:
+    """A box in a graph. Declare parameters, ports and state as class attributes, and write `tick()`.
+
+    A run calls, in order: `declare`, `prepare`, `load_state` (after a swap or resume), `start`, `tick` once per tick,
+    `report` and `stop`.
+    """
+
+    device: ClassVar[bool] = False
+    """It stands for hardware, real or simulated. A replay plays its recorded outputs, and those of its host."""
+    own_process: ClassVar[bool] = False
+    """It always has a process to itself, whatever the graph and the flags say."""
+    real_time: ClassVar[bool] = False
+    """A graph that holds it is paced by the clock."""
+    can_finish = False
+    """The run waits for its `finish()`. True for a class whose code calls that; `declare()` may say otherwise."""
+
+    path = ""
+    seed: int | None = None
+    answer: str | None = None
+    """The reply to `ask()`, on the one tick after it was given."""
+
+    _declared: ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls) -> None:
+        members = {name: item for base in reversed(cls.__mro__) for name, item in vars(base).items()}
+        cls._declared = {
+            name: item for name, item in members.items() if isinstance(item, Param | Input | Output | State)
+        }
+        for name in cls._declared:
+            if name in GRAPH_WORDS or hasattr(Module, name):
+                reason = "a word of the graph format" if name in GRAPH_WORDS else "a member of Module"
+                raise TypeError(f"{cls.__name__}.{name}: {name} is {reason}; choose another name")
+        if "can_finish" not in vars(cls) and any(
+            "finish" in item.__code__.co_names for item in vars(cls).values() if isinstance(item, types.FunctionType)
+        ):
+            cls.can_finish = True
+
+    def __init__(self, *, seed: int | None = None, **params: Any) -> None:
+        self.path = self.path or type(self).__name__
+        try:
+            self.seed = SEED.parse(seed)
+        except InputError as error:
+            raise InputError(f"{self.path}.seed: {error}") from None
+        self._rng: np.random.Generator | None = None
+        self._context = Context()
+        self._ports: dict[str, Input[Any] | Output[Any]] = {}
+        self._connections: dict[str, list[tuple[str, int]]] = {}
+        self._finished = False
+        self._question: str | None = None
+        for name, item in self._declared.items():
+            if isinstance(item, Param):
+                self.__dict__[name] = item.default
+            elif isinstance(item, State):
+                self.__dict__[name] = copy.deepcopy(item.initial)
+            else:
+                self.add_port(name, item)
+        known = self.parameters()
+        for name, value in params.items():
+            if name not in known:
+                raise InputError(f"{type(self).__name__} has no parameter {name}{suggest(name, known)}")
+            setattr(self, name, value)
+
+    # Hooks
+
+    def declare(self) -> None:
+        """Derive ports and shapes from the parameters, with `add_port` and `set_shape`. Also runs in `check`."""
+
+    def prepare(self) -> None:
+        """Do slow warm-up, and size any State. Signal ports have their shapes by now. Hold no device or file."""
+
+    def start(self) -> None:
+        """Take hold of devices and files. After a swap or a resume, State already has its earlier values."""
+
+    def tick(self) -> None:
+        """Read the inputs and write the outputs."""
+
+    def report(self) -> None:
+        """Write results. Reports run one at a time, in the order of the graph file."""
+
+    def stop(self) -> None:
+        """Release what `start()` took. It is called once for each `start()`, even one that raised."""
+
+    def save_state(self) -> Any:
+        """Return state that is held outside State attributes, as data that State could hold."""
+
+    def load_state(self, state: Any) -> None:
+        """Take back what `save_state()` returned."""
+
+    def make_safe(self) -> None:
+        """Put hardware in its safe state now. The run is paused."""
+
+    def picture(self) -> Sequence[Picture]:
+        """Return what the live view should draw. It is called between ticks: be quick, and change nothing."""
+        return ()
+
+    # What a module knows
+
+    @classmethod
+    def parameters(cls) -> dict[str, Param[Any]]:
+        return {name: item for name, item in cls._declared.items() if isinstance(item, Param)}
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """The module's own random stream, from `seed` or else from the run's seed and the module's path."""
+        if self._rng is None:
+            self._rng = np.random.default_rng(self.seed)
+        return self._rng
+
+    @rng.setter
+    def rng(self, generator: np.random.Generator) -> None:
+        self._rng = generator
+
+    @property
+    def tick_number(self) -> int:
+        """The present tick, counted from 1; before the first, the number of ticks done."""
+        return self._context.tick
+
+    @property
+    def tick_duration(self) -> float:
+        return self._context.tick_duration
+
+    @property
+    def time(self) -> float:
+        """The graph's time in seconds: the tick number times the tick's duration."""
+        return self._context.tick * self._context.tick_duration
+
+    @property
+    def log(self) -> logging.Logger:
+        """A logger whose lines reach the launcher's terminal and the run's log from any process or host."""
+        return logging.getLogger(f"flowhand.run.{self.path}")
+
+    @property
+    def folder(self) -> Path:
+        """The run's folder, on the machine where this module runs."""
+        return self._context.folder
+
+    @property
+    def resumed_from(self) -> Path | None:
+        """The folder of the run that this one goes on from, if any."""
+        return self._context.resumed_from
+
+    def output_path(self, name: str | Path) -> Path:
+        """Return the path for an output file, with its folders made. A name that leaves the run's folder is refused."""
+        path = (self.folder / name).resolve()
+        if not path.is_relative_to(self.folder.resolve()):
+            raise InputError(
+                f"{name} is outside the run's folder; give a relative name, and choose the folder by --out"
+            )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def connections(self, port: str) -> list[tuple[str, int]]:
+        """Return the label ("" if none) and number of values of each connection into an input, from `prepare()` on."""
+        return self._connections.get(port, [])
+
+    # What a module can do
+
+    def add_port(self, name: str, port: Input[Any] | Output[Any]) -> None:
+        """Add a port in `declare()`. Read it with `getattr`, and write an added output with `write`."""
+        if hasattr(type(self), name) and not isinstance(getattr(type(self), name), Input | Output):
+            self.__dict__.setdefault(f"port:{name}", None)  # a column named `time` must not hide the member
+            port.name = f"port:{name}"
+        else:
+            self.__dict__.setdefault(name, None)
+            port.name = name
+        self._ports[name] = port
+
+    def set_shape(self, port: str, shape: int | Sequence[int]) -> None:
+        """In `declare()`, give a signal output its shape, or say which shape an input must have."""
+        declared = copy.copy(self._ports[port])
+        declared.port = dataclasses.replace(declared.port, shape=Input(shape).port.shape, like=())
+        self._ports[port] = declared
+
+    def write(self, port: str, value: Any) -> None:
+        """Assign to an output by its name."""
+        output = self._ports[port]
+        if not isinstance(output, Output):
+            raise TypeError(f"{port} is an input")
+        output.__set__(self, value)
+
+    def finish(self) -> None:
+        """Say that this source is done. It still ticks until the run ends."""
+        if not self._finished:
+            self._finished = True
+            self._context.notify("finished", self.path)
+
+    def ask(self, question: str) -> None:
+        """Ask the person at the launcher's terminal. Ticks go on, and the line they type arrives as `answer`."""
+        self._question = question
+        self._context.notify("ask", self.path, question)
+
+    def request_save(self) -> None:
+        """Have the run's state saved after this tick, because it holds something that cannot be made again."""
+        self._context.notify("save", self.path)
+
+    def progress(self, done: int, total: int | None = None, text: str = "") -> None:
+        """Move this module's progress bar in the terminal."""
+        self._context.notify("progress", self.path, int(done), None if total is None else int(total), str(text))
+
+    def summary(self, title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        """Show a table in the terminal."""
+        cells = [[str(cell) for cell in row] for row in rows]
+        self._context.notify("summary", self.path, str(title), [str(column) for column in columns], cells)
+
+
+def ports_of(module: Module, kind: type) -> dict[str, Port]:
+    """Return what a module's ports of one kind (Input or Output) declare, by name."""
+    return {name: item.port for name, item in module._ports.items() if isinstance(item, kind)}
+
+
+def state_names(cls: type[Module]) -> Iterator[str]:
+    return (name for name, item in cls._declared.items() if isinstance(item, State))

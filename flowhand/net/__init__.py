@@ -1,0 +1,1 @@
+"""Everything that touches ZeroMQ or the wire format."""

@@ -1,0 +1,208 @@
+"""Parameters: typed, bounded class attributes that take their values from a graph file or from Python."""
+
+import json
+import math
+import numbers
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Self, TypedDict, TypeVar, Unpack, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowhand.errors import InputError, suggest
+
+T = TypeVar("T")
+MAX_DATA_BYTES = 16 * 2**20
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def to_bool(value: Any) -> bool:
+    try:
+        return _BOOLEANS[str(value).strip().lower()]
+    except KeyError:
+        raise InputError(f"must be true or false (or yes or no), got {value!r:.60}") from None
+
+
+def to_float(value: Any) -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if math.isnan(number):
+        raise InputError(f"must be a number, got {value!r:.60}")
+    return number
+
+
+def to_int(value: Any) -> int:
+    exact = isinstance(value, numbers.Integral) or (isinstance(value, str) and value.isdecimal() and len(value) < 40)
+    if exact and not isinstance(value, bool):
+        return int(value)
+    if not (number := to_float(value)).is_integer():
+        raise InputError(f"must be a whole number, got {value!r:.60}")
+    return int(number)
+
+
+def to_text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(to_text, value))
+    if isinstance(value, bool) or not isinstance(value, str | numbers.Real | os.PathLike):
+        raise InputError(f"must be text, got {value!r:.60}")
+    return str(value)
+
+
+def to_array(value: Any) -> NDArray[np.float64]:
+    """Read `1, 2; 3, 4`, nested brackets, or anything that numpy takes for numbers."""
+    try:
+        data = value
+        if isinstance(value, str) and value.lstrip().startswith("["):
+            data = json.loads(value)
+        elif isinstance(value, str):
+            rows = [row.replace(",", " ").split() for row in value.split(";") if row.strip()]
+            data = rows if ";" in value else rows[0]
+        array = np.array(data, dtype=np.float64, ndmin=1)
+    except (TypeError, ValueError, IndexError, OverflowError, RecursionError):
+        array = np.empty(0)
+    if array.size == 0 or np.isnan(array).any():
+        raise InputError(f"must be numbers in rows of equal length, such as 1, 2; 3, 4, got {value!r:.60}")
+    array.flags.writeable = False
+    return array
+
+
+_PARSERS: dict[Any, Callable[[Any], Any]] = {bool: to_bool, int: to_int, float: to_float, str: to_text}
+_PARSERS |= dict.fromkeys((list, tuple, np.ndarray), to_array)
+
+
+class _Options(TypedDict, total=False):
+    min: float
+    max: float
+    choices: Sequence[Any]
+    help: str
+    live: bool
+    required: bool
+
+
+class Param(Generic[T]):
+    """A module's parameter, of its default's type: bool, int, float, str, or (for a list) a float array.
+
+    `type` names the type where the default is None, or is a function that parses a value and raises InputError.
+    `min` and `max` are inclusive. `live=False` marks one that is read only before the first tick, so `set` refuses it.
+    """
+
+    @overload
+    def __init__(self: "Param[T | None]", default: None, *, type: Callable[[Any], T], **options: Unpack[_Options]): ...
+    @overload
+    def __init__(self, default: Any, *, type: Callable[[Any], T], **options: Unpack[_Options]): ...
+    @overload
+    def __init__(
+        self: "Param[NDArray[np.float64]]", default: list[Any] | tuple[Any, ...], **options: Unpack[_Options]
+    ): ...
+    @overload
+    def __init__(self, default: T, **options: Unpack[_Options]): ...
+    def __init__(self, default: Any, *, type: Callable[[Any], Any] | None = None, **options: Unpack[_Options]):
+        kind = type or next((known for known in _PARSERS if isinstance(default, known)), None)
+        if kind is None:
+            raise TypeError(f"a Param with the default {default!r} needs a type, such as type=float")
+        if unknown := options.keys() - _Options.__optional_keys__:
+            raise TypeError(f"Param takes no {min(unknown)}{suggest(min(unknown), _Options.__optional_keys__)}")
+        self._parse = _PARSERS.get(kind, kind)
+        self.name = ""
+        self.kind = {to_bool: "bool", to_int: "int", to_float: "float", to_array: "array"}.get(self._parse, "text")
+        self.min, self.max = options.get("min"), options.get("max")
+        self.choices = tuple(options.get("choices", ()))
+        self.help = options.get("help", "")
+        self.live = options.get("live", True)
+        self.required = options.get("required", False)
+        self.default: Any = None
+        self.default = self.parse(default)
+
+    def parse(self, value: Any) -> Any:
+        """Return `value` as this parameter's type, or raise InputError with the rule that it breaks."""
+        if self.default is None and (value is None or (isinstance(value, str) and not value)):
+            return None
+        parsed = self._parse(value)
+        if self.choices:
+            by_text = {str(choice).lower(): choice for choice in self.choices}
+            if (parsed := by_text.get(str(parsed).strip().lower())) is None:
+                raise InputError(f"must be one of {', '.join(map(str, self.choices))}, got {value!r:.60}")
+        if isinstance(parsed, numbers.Real | np.ndarray):
+            if self.min is not None and np.any(np.less(parsed, self.min)):
+                raise InputError(f"must be at least {self.min}, got {value}")
+            if self.max is not None and np.any(np.greater(parsed, self.max)):
+                raise InputError(f"must be at most {self.max}, got {value}")
+        return parsed
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __set__(self, module: Any, value: Any) -> None:
+        try:
+            module.__dict__[self.name] = self.parse(value)
+        except InputError as error:
+            raise InputError(f"{module.path}.{self.name}: {error}") from None
+
+    if TYPE_CHECKING:  # With no __get__ at run time, reading a parameter is a plain look-up in the instance.
+
+        @overload
+        def __get__(self, module: None, owner: type) -> Self: ...
+        @overload
+        def __get__(self, module: object, owner: type) -> T: ...
+        def __get__(self, module: object, owner: type) -> Self | T: ...
+
+
+class PathParam(Param[Path | None]):
+    """A file or folder that the module opens itself. A relative path starts from where it was written."""
+
+    def __init__(self, *, help: str = "", required: bool = False) -> None:
+        super().__init__(None, type=lambda value: Path(to_text(value)), help=help, required=required, live=False)
+        self.kind = "path"
+
+
+class PathsParam(Param[tuple[Path, ...]]):
+    """Any number of paths or glob patterns: a list, or text with commas between them."""
+
+    def __init__(self, *, help: str = "", required: bool = False) -> None:
+        super().__init__((), type=to_paths, help=help, required=required, live=False)
+        self.kind = "paths"
+
+
+def to_paths(value: Any, base: Path = Path()) -> tuple[Path, ...]:
+    if not isinstance(value, list | tuple):
+        text = to_text(value)
+        value = [text] if os.path.exists(base / text) else [part.strip() for part in text.split(",")]
+    return tuple(base / os.path.expanduser(to_text(item)) for item in value if item)
+
+
+@dataclass(frozen=True)
+class Data:
+    """A DataParam's value: the text as written, and the bytes of the file that it names (None if it names none)."""
+
+    name: str
+    content: bytes | None = None
+
+
+class DataParam(Param[Data]):
+    """A small file that the launcher reads, sends to wherever the module runs, and keeps a copy of with the run.
+
+    Text that names no file arrives with `content` None: the module takes it for a built-in name, or refuses it.
+    """
+
+    def __init__(self, default: str = "", *, help: str = "", required: bool = False) -> None:
+        super().__init__(Data(default), type=to_data, help=help, required=required, live=False)
+        self.kind = "data"
+
+
+def to_data(value: Any, base: Path = Path()) -> Data:
+    if isinstance(value, Data):
+        return value
+    name = to_text(value)
+    if not os.path.isfile(path := base / os.path.expanduser(name)):
+        return Data(name)
+    if path.stat().st_size > MAX_DATA_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_DATA_BYTES // 2**20} MiB")
+    try:
+        return Data(name, path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None

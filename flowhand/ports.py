@@ -1,0 +1,117 @@
+"""Ports: a module's inputs and outputs, each a signal or an event."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, overload
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from flowhand.arrays import Array, freeze
+
+T = TypeVar("T")
+Shape = int | Sequence[int]
+
+
+@dataclass(frozen=True)
+class Port:
+    """What a port declares, as plain data."""
+
+    event: bool = False
+    shape: tuple[int, ...] | None = None
+    like: tuple[str, ...] = ()
+    dtype: str = "float64"
+    optional: bool = False
+    help: str = ""
+
+
+class _Declaration(Generic[T]):
+    def __init__(
+        self,
+        shape: Shape | None = None,
+        *,
+        like: str | Sequence[str] = (),
+        event: bool = False,
+        dtype: DTypeLike = "float64",
+        optional: bool = False,
+        help: str = "",
+    ) -> None:
+        if event and (shape is not None or like):
+            raise TypeError("an event has no fixed shape")
+        if np.dtype(dtype).kind not in "biufc":
+            raise TypeError(f"a signal holds numbers, not {np.dtype(dtype)}; send text as an event")
+        sizes = None if shape is None else tuple(map(operator.index, np.atleast_1d(shape)))
+        if sizes is not None and min(sizes, default=0) < 1:
+            raise TypeError(f"every size in a shape must be at least 1, got {shape}")
+        likes = (like,) if isinstance(like, str) else tuple(like)
+        self.name = ""
+        self.port = Port(event, sizes, likes, np.dtype(dtype).name, optional, help)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    if TYPE_CHECKING:  # With no __get__ at run time, reading a port is a plain look-up in the instance.
+
+        @overload
+        def __get__(self, module: None, owner: type) -> Self: ...
+        @overload
+        def __get__(self, module: object, owner: type) -> T: ...
+        def __get__(self, module: object, owner: type) -> Self | T: ...
+
+
+class Input(_Declaration[T]):
+    """A read-only array, valid during `tick()`. `shape` makes any other shape an error in the graph.
+
+    An optional input reads None when unconnected; an event input reads None on ticks when nothing arrives.
+    """
+
+    if TYPE_CHECKING:
+
+        @overload
+        def __init__(self: "Input[Any]", *, event: Literal[True], optional: bool = ..., help: str = ...): ...
+        @overload
+        def __init__(
+            self: "Input[Array | None]",
+            shape: Shape | None = ...,
+            *,
+            optional: Literal[True],
+            dtype: DTypeLike = ...,
+            help: str = ...,
+        ): ...
+        @overload
+        def __init__(self: "Input[Array]", shape: Shape | None = ..., *, dtype: DTypeLike = ..., help: str = ...): ...
+        def __init__(self, *args: Any, **options: Any): ...
+
+
+class Output(_Declaration[T]):
+    """A signal's one persistent buffer (write into it, or assign, which copies), or an event (assign to send it).
+
+    `like` names the input whose shape a signal takes, or several inputs whose shapes are broadcast together.
+    """
+
+    if TYPE_CHECKING:
+
+        @overload
+        def __init__(self: "Output[Any]", *, event: Literal[True], help: str = ...): ...
+        @overload
+        def __init__(
+            self: "Output[Array]",
+            shape: Shape | None = ...,
+            *,
+            like: str | Sequence[str] = ...,
+            dtype: DTypeLike = ...,
+            help: str = ...,
+        ): ...
+        def __init__(self, *args: Any, **options: Any): ...
+
+    def __set__(self, module: Any, value: Any) -> None:
+        current = module.__dict__[self.name]
+        if self.port.event:
+            if current is not None:
+                raise ValueError(f"{self.name} has already sent an event on this tick")
+            module.__dict__[self.name] = None if value is None else freeze(value)
+        elif value is None:
+            raise TypeError(f"{self.name} is a signal and cannot be None; leave it alone to hold its value")
+        elif value is not current:
+            current[...] = value

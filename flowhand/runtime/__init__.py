@@ -1,0 +1,1 @@
+"""Running a plan: ticks, workers, hosts, swaps and saved state."""
