@@ -45,7 +45,8 @@ def read_archive(path: str | Path | BinaryIO, kind: str, version: int) -> dict[s
     name = getattr(path, "name", "the file") if not isinstance(path, str | Path) else path
     try:
         with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:  # type: ignore[arg-type]
-            if sum(item.file_size for item in archive.zip.infolist()) > MAX_ARCHIVE_BYTES:  # type: ignore[union-attr]
+            members = archive.zip.infolist() if archive.zip else []
+            if sum(member.file_size for member in members) > MAX_ARCHIVE_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_ARCHIVE_BYTES // 2**30} GiB")
             arrays = {key: np.asarray(archive[key]) for key in archive.files}
         found, found_version = str(arrays.pop("format")), int(arrays["format_version"])

@@ -45,7 +45,10 @@ class Context:
     tick_duration: float = 1.0
     folder: Path = Path()
     resumed_from: Path | None = None
+    confined: bool = False
+    began_ns: int = 0  # files older than this are not this run's to overwrite
     notify: Callable[..., None] = lambda *notice: None
+    logger: Callable[[str], logging.Logger] = lambda path: logging.getLogger(f"flowhand.{path}")
 
 
 class Module:
@@ -177,7 +180,7 @@ class Module:
     @property
     def log(self) -> logging.Logger:
         """A logger whose lines reach the launcher's terminal and the run's log from any process or host."""
-        return logging.getLogger(f"flowhand.run.{self.path}")
+        return self._context.logger(self.path)
 
     @property
     def folder(self) -> Path:
@@ -189,13 +192,21 @@ class Module:
         """The folder of the run that this one goes on from, if any."""
         return self._context.resumed_from
 
-    def output_path(self, name: str | Path) -> Path:
-        """Return the path for an output file, with its folders made. A name that leaves the run's folder is refused."""
+    @property
+    def confined(self) -> bool:
+        """True under `flowhand host`, where parameters come from another machine and may not name just any file."""
+        return self._context.confined
+
+    def output_path(self, name: str | Path, *, existing: bool = False) -> Path:
+        """Return the path for an output file in the run's folder, with its own folders made.
+
+        A file that was there before the run is refused, unless `existing` says that the user asked for it.
+        """
         path = (self.folder / name).resolve()
         if not path.is_relative_to(self.folder.resolve()):
-            raise InputError(
-                f"{name} is outside the run's folder; give a relative name, and choose the folder by --out"
-            )
+            raise InputError(f"{name} is outside the run's folder; give a relative name, and the folder by --out")
+        if not existing and path.is_file() and path.stat().st_ctime_ns < self._context.began_ns:
+            raise InputError(f"{path} was there before this run; choose another --out, or add --overwrite")
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 

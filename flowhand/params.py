@@ -102,7 +102,7 @@ class Param(Generic[T]):
     @overload
     def __init__(self, default: T, **options: Unpack[_Options]): ...
     def __init__(self, default: Any, *, type: Callable[[Any], Any] | None = None, **options: Unpack[_Options]):
-        kind = type or next((known for known in _PARSERS if isinstance(default, known)), None)
+        kind: Any = type or next((known for known in _PARSERS if isinstance(default, known)), None)
         if kind is None:
             raise TypeError(f"a Param with the default {default!r} needs a type, such as type=float")
         if unknown := options.keys() - _Options.__optional_keys__:
@@ -127,10 +127,10 @@ class Param(Generic[T]):
             by_text = {str(choice).lower(): choice for choice in self.choices}
             if (parsed := by_text.get(str(parsed).strip().lower())) is None:
                 raise InputError(f"must be one of {', '.join(map(str, self.choices))}, got {value!r:.60}")
-        if isinstance(parsed, numbers.Real | np.ndarray):
-            if self.min is not None and np.any(np.less(parsed, self.min)):
+        if isinstance(parsed, int | float | np.ndarray):
+            if self.min is not None and np.any(parsed < self.min):
                 raise InputError(f"must be at least {self.min}, got {value}")
-            if self.max is not None and np.any(np.greater(parsed, self.max)):
+            if self.max is not None and np.any(parsed > self.max):
                 raise InputError(f"must be at most {self.max}, got {value}")
         return parsed
 

@@ -53,8 +53,12 @@ def user_traceback(error: BaseException) -> str:
     """Format an exception without the kernel's own frames."""
     linecache.checkcache()
     report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [frame for frame in report.stack if not _is_kernel(frame.filename)]
+    report.stack = user_frames(report.stack)
     return "".join(report.format()).rstrip()
+
+
+def user_frames(stack: traceback.StackSummary) -> traceback.StackSummary:
+    return traceback.StackSummary.from_list([frame for frame in stack if not _is_kernel(frame.filename)])
 
 
 def _is_kernel(filename: str) -> bool:
@@ -66,7 +70,7 @@ def _is_kernel(filename: str) -> bool:
 def _from_file(path: Path) -> types.ModuleType:
     if not path.is_file():
         raise InputError(f"there is no file {path}")
-    return _execute(f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}", path, package="")
+    return _execute(f"{path.stem}@{hashlib.sha256(bytes(path)).hexdigest()[:8]}", path, package="")
 
 
 def _from_package(name: str, reload: bool) -> types.ModuleType:
