@@ -1,0 +1,9 @@
+from .base import Hand as Hand
+from .base import Kind as Kind
+from .bench import Bench as Bench
+from .objects import Item as Item
+from .objects import Solid as Solid
+from .physics import HandPhysics as HandPhysics
+from .profile import Profile as Profile
+from .profile import load_profile as load_profile
+from .profile import save_profile as save_profile
