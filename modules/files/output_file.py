@@ -1,0 +1,83 @@
+"""Signals written to a table."""
+
+import json
+import math
+from typing import Any
+
+import flowhand as fh
+from flowhand.modules.files.reader import parse_delimiter
+from flowhand.modules.files.writer import GrowingFile
+
+
+class OutputFile(fh.Module):
+    """Write the input as one row on each tick, to a file in the run's folder.
+
+    A connection's `label` names its columns. Each row is written at once, so a killed run loses none.
+    """
+
+    filename = fh.Param("output.csv", live=False, help="relative to the run's folder")
+    format = fh.Param("csv", choices=("csv", "tsv", "jsonl"), live=False, help="jsonl is a JSON object on each line")
+    delimiter = fh.Param(None, type=str, live=False, help="one character, tab or space, in place of the format's own")
+    number_format = fh.Param("fixed", choices=("fixed", "full"), help="full reads back to the same bits")
+    decimals = fh.Param(4, min=0, max=20, help="digits after the point, in the fixed format")
+    header = fh.Param(True, live=False, help="start with the columns' names")
+    timestamp = fh.Param("time", choices=("time", "tick", "none"), live=False, help="what the first column holds")
+    existing_file = fh.Param(
+        "error", choices=("error", "overwrite", "append"), live=False, help="what to do if the file exists"
+    )
+
+    INPUT = fh.Input(help="the values, flattened")
+    WRITE = fh.Input(optional=True, help="if connected, a row is written only while its first value is above 0")
+
+    written = fh.State[dict[str, Any]]({})
+    _file: GrowingFile | None = None
+
+    def declare(self) -> None:
+        self._delimiter = parse_delimiter(self.delimiter) or ("\t" if self.format == "tsv" else ",")
+
+    def start(self) -> None:
+        self._fields = self._name_fields()
+        self._file = GrowingFile(self, self.filename, self.written, existing=self.existing_file)
+        if self.header and self.format != "jsonl":
+            names = [] if self.timestamp == "none" else [f"{self.timestamp}/1"]
+            for label, size in self._fields.items():
+                names += [label] if size == 1 else [f"{label}:{index}" for index in range(size)]
+            self._file.write_header(names, self._delimiter)
+
+    def tick(self) -> None:
+        if self._file is None or (self.WRITE is not None and not self.WRITE.flat[0] > 0):
+            return
+        values = self.INPUT.ravel().tolist()
+        pattern = f"%.{self.decimals}f" if self.number_format == "fixed" else "%r"
+        cells = [pattern % value for value in values]
+        stamp = {"time": [f"{self.time:.15g}"], "tick": [str(self.tick_number)], "none": []}[self.timestamp]
+        if self.format == "jsonl":
+            numbers = [cell if math.isfinite(value) else "null" for cell, value in zip(cells, values, strict=True)]
+            self._file.write(self._json_line(stamp, numbers))
+        else:
+            self._file.write(self._delimiter.join(stamp + cells) + "\n")
+
+    def stop(self) -> None:
+        if self._file is not None:
+            self._file.close()
+            self._file = None
+
+    def _name_fields(self) -> dict[str, int]:
+        """Return a distinct name and the number of values for each connection."""
+        connections = self.connections("INPUT")
+        if sum(size for _, size in connections) != self.INPUT.size or not any(label for label, _ in connections):
+            return {"INPUT": self.INPUT.size}
+        fields: dict[str, int] = {}
+        for number, (label, size) in enumerate(connections, 1):
+            distinct = label and label not in fields and label != self.timestamp
+            fields[label if distinct else f"{label or 'INPUT'}_{number}"] = size
+        return fields
+
+    def _json_line(self, stamp: list[str], numbers: list[str]) -> str:
+        items = [f'"{self.timestamp}": {value}' for value in stamp]
+        start = 0
+        for label, size in self._fields.items():
+            part = ", ".join(numbers[start : start + size])
+            items.append(f"{json.dumps(label)}: {part if size == 1 else f'[{part}]'}")
+            start += size
+        return "{" + ", ".join(items) + "}\n"

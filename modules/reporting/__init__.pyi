@@ -1,0 +1,15 @@
+from .figures import COLORS as COLORS
+from .figures import embed as embed
+from .figures import figure_style as figure_style
+from .figures import new_figure as new_figure
+from .page import Block as Block
+from .page import Grid as Grid
+from .page import Heading as Heading
+from .page import Mark as Mark
+from .page import Note as Note
+from .page import Picture as Picture
+from .page import Table as Table
+from .page import Text as Text
+from .page import format_number as format_number
+from .page import write_report as write_report
+from .results import write_results as write_results
