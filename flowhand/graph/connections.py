@@ -1,0 +1,88 @@
+"""Connections as written, with their endpoints found among the modules and groups."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from flowhand.errors import InputError, suggest
+from flowhand.graph.ranges import Span, parse_span
+
+Side = Literal["input", "output"]
+_SLICE = re.compile(r"(?:[-+*/():,.\s\d]|@\w+)*+")  # anything else in brackets belongs to a name, like `force [N]`
+
+
+class Node(NamedTuple):
+    """A port of a module or of a group. An input and an output may share a name."""
+
+    owner: str
+    port: str
+    side: Side
+    of_group: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.owner}.{self.port}" if self.owner else self.port
+
+
+@dataclass(frozen=True)
+class Connection:
+    """One hop between two ports. An end is None if a mistake in the connection has been reported."""
+
+    source: Node | None
+    target: Node | None
+    take: tuple[Span, ...] = ()
+    put: tuple[Span, ...] = ()
+    delays: tuple[int, ...] = (1,)
+    label: str = ""
+    where: str = field(default="", compare=False)
+
+
+@dataclass
+class Outline:
+    """The names inside a group. A member is None for a module; `complete` is false if a file was not found."""
+
+    path: str
+    members: dict[str, "Outline | None"] = field(default_factory=dict)
+    ports: dict[Side, list[str]] = field(default_factory=lambda: {"input": [], "output": []})
+    complete: bool = True
+
+    def path_of(self, name: str) -> str:
+        return f"{self.path}.{name}" if self.path else name
+
+
+def split_endpoint(text: str, evaluate: Callable[[str], str]) -> tuple[str, tuple[Span, ...]]:
+    """Split `Module.PORT[0:2][1]` into the port's path and its slices."""
+    name = text.strip()
+    spans: list[Span] = []
+    while name.endswith("]") and "[" in name and len(spans) < 32:
+        rest, _, inside = name[:-1].rpartition("[")
+        if not _SLICE.fullmatch(inside):
+            break
+        spans.insert(0, parse_span(evaluate(inside)))
+        name = rest.rstrip()
+    return name, tuple(spans)
+
+
+def find_port(group: Outline, name: str, side: Side) -> Node | None:
+    """Find an input to write or an output to read. From inside, a group's own ports face the other way."""
+    *steps, port = name.split(".")
+    example = side.upper()
+    if steps and not steps[0]:
+        raise InputError(f"Ikaros's absolute paths, as in {name}, are not supported; start from the present group")
+    if not steps:
+        side = "input" if side == "output" else "output"
+    for index, step in enumerate(steps):
+        if step not in group.members:
+            if not group.complete:
+                return None
+            raise InputError(f"there is no module or group {group.path_of(step)}{suggest(step, group.members)}")
+        if (member := group.members[step]) is None:
+            return Node(group.path_of(step), ".".join([*steps[index + 1 :], port]), side)
+        group = member
+    if port in group.ports[side]:
+        return Node(group.path, port, side, of_group=True)
+    if not group.complete:
+        return None
+    if port in group.members or not (steps or group.ports[side]):
+        raise InputError(f"{name} names no port; write the module and its port, as in {name}.{example}")
+    raise InputError(f"the group {group.path or 'at the top'} has no {side} {port}{suggest(port, group.ports[side])}")

@@ -1,0 +1,67 @@
+"""From a file, a shipped name or a dict to a flat graph. No class is imported here."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from flowhand.errors import GraphError, InputError, suggest
+from flowhand.graph import files, json_format
+from flowhand.graph.elements import VERSION, Value, is_editor_attribute, plain
+from flowhand.graph.flatten import Flattener
+from flowhand.graph.plan import FlatGraph
+
+
+def load(
+    graph: str | Path | Mapping[str, Any], settings: Mapping[str, Any] = {}, folder: Path | None = None
+) -> FlatGraph:
+    """Read a graph and apply `settings`. Relative paths in those, and in a dict, start from `folder`.
+
+    Raises GraphError only if it cannot go on. Other mistakes are left in `FlatGraph.problems`.
+    """
+    base = os.path.abspath(folder or ".")
+    if isinstance(graph, Mapping):
+        top, opened, name = files.checked_top(json_format.from_document(graph, "graph", base)), [], "graph"
+    else:
+        try:
+            path = files.find(graph, base)
+        except InputError as error:
+            raise GraphError(str(error)) from None
+        top, opened, name = files.read(path), [path.resolve()], path.stem
+
+    flat = FlatGraph(name, [], [], {})
+    by_path: dict[str, dict[str, Value]] = {}
+    for key, value in settings.items():
+        owner, _, attribute = key.strip().rpartition(".")
+        try:
+            by_path.setdefault(owner, {})[attribute] = Value(plain(value), base, f"--set {key}", from_setting=True)
+        except InputError as error:
+            flat.problems.append(f"--set {key}: {error}")
+
+    resolved = Flattener(flat, by_path).flatten(top, opened)
+    flat.document = {"format_version": VERSION, "name": flat.name} | json_format.to_document(resolved, folders=True)
+    return flat
+
+
+def unused(flat: FlatGraph, used: set[str], parameters: Iterable[str] = ()) -> tuple[list[str], list[str]]:
+    """Return the problems (settings) and the notes (group attributes) for what no class took.
+
+    `parameters` are the names that the graph's classes have, which make for better suggestions.
+    """
+    known = {*parameters, *(name for name in flat.document if not is_editor_attribute(name))}
+    known |= {item.name for item in flat.offered.values()} | {name for module in flat.modules for name in module.own}
+    known -= {item.name for key, item in flat.offered.items() if item.from_setting and key not in used}
+    known -= {"modules", "groups", "connections", "inputs", "outputs", "format_version", "name"}
+    problems, notes = [], []
+    for key, item in flat.offered.items():
+        if key in used:
+            continue
+        if not item.from_setting:
+            notes.append(f"{item.where}: nothing uses the attribute {key}")
+            continue
+        if owner := next((module.path for module in flat.modules if item.name in module.own), None):
+            hint = f"; {owner} has a value of its own, so write --set {owner}.{item.name}"
+        else:
+            hint = suggest(item.name, sorted(known))
+        problems.append(f"{item.where}: nothing in the graph uses {item.name}{hint}")
+    return problems, notes
