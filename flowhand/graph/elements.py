@@ -62,6 +62,8 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, os.PathLike):
         text = os.fsdecode(value)
         return os.path.join(".", text) if "@" in text and not os.path.isabs(text) else text  # never a reference
+    if isinstance(value, type):
+        return f"{value.__module__}:{value.__qualname__}"
     if hasattr(value, "tolist"):
         return plain(value.tolist(), depth + 1)
     if isinstance(value, list | tuple | range):

@@ -221,7 +221,7 @@ class _Wiring:
     def _immediate(self) -> dict[tuple[str, str], str]:
         """Return the pairs of modules with no delay between them. This needs no shapes, so loops are always named."""
         sources: dict[Node, dict[str, None]] = {}
-        edges = {}
+        edges: dict[tuple[str, str], str] = {}
         for node, connections in self._incoming.items():
             sources[node] = {}
             for item in connections:

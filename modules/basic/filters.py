@@ -1,0 +1,145 @@
+"""Modules whose output has the shape of their one input."""
+
+import math
+
+import numpy as np
+
+import flowhand as fh
+
+
+class _Filter(fh.Module):
+    INPUT = fh.Input()
+    OUTPUT = fh.Output(like="INPUT")
+
+
+class Abs(_Filter):
+    """Output the absolute value of each element."""
+
+    def tick(self) -> None:
+        np.absolute(self.INPUT, self.OUTPUT)
+
+
+class Softmax(_Filter):
+    """Output exp(x) divided by its sum over the whole input."""
+
+    def tick(self) -> None:
+        x, out = self.INPUT, self.OUTPUT
+        np.subtract(x, x.item(x.argmax()), out)  # so that exp cannot overflow
+        np.exp(out, out)
+        np.divide(out, np.add.reduce(out, None), out)
+
+
+class Clip(_Filter):
+    """Keep each element between two limits, given in either order."""
+
+    a = fh.Param(0.0, help="One limit")
+    b = fh.Param(1.0, help="The other limit")
+
+    def tick(self) -> None:
+        np.maximum(self.INPUT, min(self.a, self.b), out=self.OUTPUT)
+        np.minimum(self.OUTPUT, max(self.a, self.b), out=self.OUTPUT)
+
+
+class Threshold(_Filter):
+    """Output 0 for each element that is not above a threshold."""
+
+    threshold = fh.Param(0.0, help="The value that an element must exceed")
+    type = fh.Param("binary", choices=("binary", "linear"), help="Above it, binary gives 1 and linear x - threshold")
+    bypass = fh.Param(False, help="Pass the input on unchanged")
+
+    def tick(self) -> None:
+        out = self.OUTPUT
+        if self.bypass:
+            out[...] = self.INPUT
+            return
+        np.subtract(self.INPUT, self.threshold, out)
+        np.fmax(out, 0.0, out)
+        if self.type == "binary":
+            np.sign(out, out)
+
+
+class Normalize(_Filter):
+    """Rescale the whole input. Where that would divide by zero, output zeros."""
+
+    type = fh.Param(
+        "range",
+        choices=("range", "euclidean", "cityblock", "max"),
+        help="range maps it onto 0 to 1; the others divide by its length, its sum of magnitudes or its largest element",
+    )
+
+    def tick(self) -> None:
+        x, out = self.INPUT, self.OUTPUT
+        if self.type == "euclidean":
+            divisor = self._length()
+        elif self.type == "cityblock":
+            divisor = np.add.reduce(np.absolute(x, out), None)
+        else:
+            if self.type == "range":
+                x = np.subtract(x, x.item(x.argmin()), out)
+            divisor = x.item(x.argmax())
+        if divisor == 0:
+            out.fill(0.0)
+        else:
+            np.divide(x, divisor, out)
+
+    def _length(self) -> float:
+        out = np.absolute(self.INPUT, self.OUTPUT)
+        largest: float = out.item(out.argmax())
+        if largest == 0:
+            return 0.0
+        np.divide(out, largest, out)  # so that the squares neither overflow nor vanish
+        return largest * math.sqrt(np.vdot(out, out))
+
+
+class Integrator(_Filter):
+    """Sum the input over time, with a leak: y = clip(alpha y + beta x)."""
+
+    alpha = fh.Param(0.9, help="The share of the output that is kept on each tick")
+    beta = fh.Param(0.1, help="The weight of the input")
+    min = fh.Param(None, type=float, help="The lowest output, if any")
+    max = fh.Param(None, type=float, help="The highest output, if any")
+
+    def declare(self) -> None:
+        _check_order(self.min, self.max)
+
+    def prepare(self) -> None:
+        self._weighted = np.empty_like(self.OUTPUT)
+
+    def tick(self) -> None:
+        out = self.OUTPUT
+        np.multiply(out, self.alpha, out)
+        np.add(out, np.multiply(self.INPUT, self.beta, self._weighted), out)
+        if self.min is not None:
+            np.maximum(out, self.min, out=out)
+        if self.max is not None:
+            np.minimum(out, self.max, out=out)
+
+
+class Noise(_Filter):
+    """Add noise to the input, drawn anew for each element on each tick."""
+
+    type = fh.Param("uniform", choices=("uniform", "gaussian"), help="The distribution")
+    min = fh.Param(-0.1, help="The lower end of uniform noise")
+    max = fh.Param(0.1, help="The upper end of uniform noise")
+    mean = fh.Param(0.0, help="The mean of gaussian noise")
+    stddev = fh.Param(0.1, min=0, help="The standard deviation of gaussian noise")
+
+    def declare(self) -> None:
+        _check_order(self.min, self.max)
+
+    def tick(self) -> None:
+        out = self.OUTPUT
+        if self.type == "uniform":
+            self.rng.random(out=out)
+            spread, offset = self.max - self.min, self.min
+        else:
+            self.rng.standard_normal(out=out)
+            spread, offset = self.stddev, self.mean
+        np.multiply(out, spread, out)
+        np.add(out, offset, out)
+        np.add(out, self.INPUT, out)
+
+
+def _check_order(low: float | None, high: float | None) -> None:
+    if low is not None and high is not None and low > high:
+        raise fh.InputError(f"min ({low:g}) must not be above max ({high:g})")
