@@ -7,3 +7,10 @@ from .physics import HandPhysics as HandPhysics
 from .profile import Profile as Profile
 from .profile import load_profile as load_profile
 from .profile import save_profile as save_profile
+from .catalog import load_objects as load_objects
+from .commander import Commander as Commander
+from .drawing import draw_scene as draw_scene
+from .drawing import scene_from_event as scene_from_event
+from .drivers import MotorDriver as MotorDriver
+from .drivers import SensoryDriver as SensoryDriver
+from .simulated import SimulatedHand as SimulatedHand

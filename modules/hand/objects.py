@@ -10,6 +10,7 @@ import flowhand as fh
 SHAPES = ("cylinder", "block", "sphere", "cone")
 HEIGHT = 130.0
 MAX_SIDE = 1000.0
+HOLD_TOLERANCE = 10.0  # mm that a held object may slip
 # Standard deviations in a simulated experiment: mm along the palm, degrees of turn, degrees in each sensor.
 PLACEMENT_NOISE, TURN_NOISE, SENSOR_NOISE = 3.0, 2.0, 0.5
 

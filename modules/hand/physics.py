@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 import flowhand as fh
 from flowhand.modules.hand.mjcf import OBJECT_MASS, TIMESTEP, model_xml
-from flowhand.modules.hand.objects import Solid
+from flowhand.modules.hand.objects import HOLD_TOLERANCE, Solid
 from flowhand.modules.hand.profile import Floats, Profile
 
 os.environ.setdefault("MUJOCO_GL", "disable")  # or the import starts a process that looks for a display
@@ -36,10 +36,7 @@ class HandPhysics:
     """
 
     def __init__(self, profile: Profile) -> None:
-        if profile.geometry is None:
-            raise fh.InputError(f"the profile {profile.name} has no [geometry], so it cannot be simulated")
-        self.profile, self.geometry = profile, profile.geometry
-        self._low, self._high = np.radians([joint.range for joint in profile.servos]).T
+        self.profile, self.geometry = profile, profile.drawn()
         self._stride = np.radians([joint.speed for joint in profile.servos]) * TIMESTEP
         self._torque = np.array([joint.torque for joint in profile.servos])
         self._is_servo = np.array([joint.servo for joint in profile.joints])
@@ -87,10 +84,7 @@ class HandPhysics:
 
     def move(self, angles: ArrayLike) -> None:
         """Give each servo a target, which it makes for at its speed limit. Targets are kept in the joints' ranges."""
-        targets = np.radians(np.asarray(angles, float))
-        if targets.shape != self._low.shape or not np.isfinite(targets).all():
-            raise fh.InputError(f"a posture is {len(self._low)} finite angles, got {angles}")
-        self._targets: Floats = np.clip(targets, self._low, self._high)
+        self._targets: Floats = np.radians(self.profile.checked(angles))
         self._ramping = True
 
     def power(self, on: ArrayLike) -> None:
@@ -196,7 +190,7 @@ class HandPhysics:
                 break
         return furthest
 
-    def holds(self, *, tolerance: float = 10.0, **test: float) -> bool:
+    def holds(self, *, tolerance: float = HOLD_TOLERANCE, **test: float) -> bool:
         """Say whether the object slips by less than `tolerance` in the test of `slip`."""
         return self.slip(**test) < tolerance
 
@@ -239,7 +233,7 @@ class HandPhysics:
     def set_state(self, state: dict[str, Any]) -> None:
         solid = Solid(**state["solid"]) if state["solid"] else None
         size = mujoco.mj_stateSize(self._world(solid)[0], _STATE)
-        if len(state["mujoco"]) != size or len(state["targets"]) != len(self._low):
+        if len(state["mujoco"]) != size or len(state["targets"]) != len(self._torque):
             raise fh.InputError(f"the saved simulation is of another hand than {self.profile.name}")
         self._powered = np.array(state["powered"], bool)
         self._enter(solid, float(state["height"]))

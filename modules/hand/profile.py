@@ -5,7 +5,6 @@ import functools
 import tomllib
 from collections import Counter
 from collections.abc import Iterable
-from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import flowhand as fh
 from flowhand.modules.hand.schema import Board, Channels, Geometry, Joint, Line, Name, Number, Part, Safety
+from flowhand.modules.hand.shipped import resolve, shipped
 
 VERSION = 1
 MAX_BYTES = 2**20
@@ -39,10 +39,10 @@ class Calibration:
     span: tuple[float, float]
 
     def to_raw(self, degrees: ArrayLike) -> Floats:
-        return self.offset + self.slope * np.asarray(degrees, float)
+        return np.asarray(self.offset + self.slope * np.asarray(degrees, float))
 
     def to_degrees(self, raw: ArrayLike) -> Floats:
-        return (np.asarray(raw, float) - self.offset) / self.slope
+        return np.asarray((np.asarray(raw, float) - self.offset) / self.slope)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Profile(Part, frozen=True):
     grasp: Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=16)] = ("closed",)
     """The postures that a grasp goes through, each after the hand has settled in the one before."""
     safety: Safety = Safety()
-    boards: dict[str, Board] = {}
+    boards: dict[str, Board] = msgspec.field(default_factory=dict)
     geometry: Geometry | None = None
 
     def __post_init__(self) -> None:
@@ -96,6 +96,14 @@ class Profile(Part, frozen=True):
         """The joints that have a sensor. Readings are in this order."""
         return tuple(joint for joint in self.joints if joint.sensor)
 
+    def drawn(self) -> Geometry:
+        """Return the geometry, or raise InputError if there is none."""
+        if self.geometry is None:
+            raise fh.InputError(
+                f"the profile {self.name} has no [geometry], so it cannot be simulated; name a board with --set hand="
+            )
+        return self.geometry
+
     def posture(self, name: str) -> Floats:
         """Return a named posture as an angle for each servo."""
         if name not in self.postures:
@@ -111,6 +119,16 @@ class Profile(Part, frozen=True):
             if not joint.range[0] <= angle <= joint.range[1]:
                 raise fh.InputError(f"postures.{name}: {angle:g} is outside {joint.name}'s range {list(joint.range)}")
         return angles
+
+    def checked(self, angles: Any) -> Floats:
+        """Return an angle for each servo, moved into its joint's range, or raise InputError."""
+        array, names = np.asarray(angles), [joint.name for joint in self.servos]
+        if array.dtype.kind not in "iuf" or array.shape != (len(names),):
+            raise fh.InputError(f"a posture of {self.name} is {len(names)} angles, one per servo, got {angles!r:.80}")
+        if not (finite := np.isfinite(array)).all():
+            raise fh.InputError(f"the angle for {names[finite.argmin()]} is {array[finite.argmin()]}; it was not sent")
+        low, high = np.array([joint.range for joint in self.servos], float).T
+        return np.asarray(np.clip(array, low, high))
 
     def sensed_to_servos(self, sensed: ArrayLike, others: ArrayLike | None = None) -> Floats:
         """Turn an angle per sensor into one per servo. Servos with no sensor take `others` (default: open)."""
@@ -181,19 +199,13 @@ def _refuse_unknown(where: str, names: Iterable[str], known: Iterable[str]) -> N
             raise fh.InputError(f"{where}: there is no joint {name}{fh.suggest(name, known)}")
 
 
-def shipped_profiles() -> dict[str, bytes]:
-    files = (resources.files("flowhand.modules.hand") / "profiles").iterdir()
-    return {file.name.removesuffix(".toml"): file.read_bytes() for file in sorted(files, key=str) if file.is_file()}
-
-
 def load_profile(source: "str | Path | fh.Data" = "lucs") -> Profile:
     """Read a profile from a file, from a DataParam's value, or by the name of a shipped one."""
-    data = source if isinstance(source, fh.Data) else fh.DataParam().parse(source)
-    if data.content is not None:
-        return _parse(data.name, data.content)
-    if data.name not in (shipped := shipped_profiles()):
-        raise fh.InputError(f"{data.name} is neither a file nor a shipped profile{fh.suggest(data.name, shipped)}")
-    return _parse(data.name, shipped[data.name])
+    data = resolve(source, "profiles")
+    if data.content is None:
+        hint = fh.suggest(data.name, shipped("profiles"))
+        raise fh.InputError(f"{data.name} is neither a file nor a shipped profile{hint}")
+    return _parse(data.name, data.content)
 
 
 @functools.lru_cache(maxsize=8)

@@ -57,7 +57,7 @@ class Channels(Line, frozen=True):
     """Channel, pin or id of each, in the order of the profile's joints."""
     span: Pair
     """The least and greatest raw value that the board takes or gives."""
-    joints: dict[str, Line] = {}
+    joints: dict[str, Line] = msgspec.field(default_factory=dict)
 
 
 class Board(Part, frozen=True):
@@ -65,7 +65,7 @@ class Board(Part, frozen=True):
 
     servos: Channels
     sensors: Channels
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = msgspec.field(default_factory=dict)
     """Whatever else that board's class wants to know."""
 
 
