@@ -4,4 +4,5 @@ from .reader import read_table as read_table
 from .table import Table as Table
 from .writer import GrowingFile as GrowingFile
 from .writer import csv_line as csv_line
+from .writer import csv_lines as csv_lines
 from .writer import write_csv as write_csv

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import functools
 import io
 import math
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import flowhand as fh
 from flowhand.modules.files.cells import escape
@@ -20,6 +22,19 @@ def csv_line(cells: Iterable[object], delimiter: str = ",") -> str:
     line = io.StringIO()
     csv.writer(line, delimiter=delimiter).writerow(map(_cell, cells))
     return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def csv_lines(columns: Iterable[NDArray[Any]]) -> str:
+    """Return the rows that these columns make, as `csv_line` would, but several times faster."""
+    cells = []
+    for column in columns:
+        values = column.tolist()
+        if column.dtype.kind in "iuf" and not np.isnan(column).any():
+            cells.append(list(map(repr, values)))
+        else:
+            text = functools.cache(lambda value: csv_line([value, ""])[:-2])
+            cells.append([text(value) if value == value else "" for value in values])
+    return "".join([",".join(row) + "\n" for row in zip(*cells, strict=True)])
 
 
 def write_csv(path: str | Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

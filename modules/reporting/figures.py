@@ -53,7 +53,7 @@ def new_figure(width: float, height: float, layout: Literal["constrained", "none
     """Return a figure of this size in inches, without pyplot or a display. A layout of "none" draws twice as fast."""
     from matplotlib.figure import Figure
 
-    return Figure((width, height), layout=layout)
+    return Figure((width, height), layout="constrained" if layout == "constrained" else None)
 
 
 def embed(figure: "Figure", caption: str, kind: Literal["svg", "png"] = "svg") -> Picture:

@@ -1,0 +1,5 @@
+"""The haptic experiment around the networks: grasps in and out of tables, honest scores, and the report."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,102 @@
+"""The files that `table=` names, and the labels that lie in their names."""
+
+import glob
+import itertools
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import flowhand as fh
+
+MAX_FILES = 100_000
+_ENDING = re.compile(r"(\.(csv|tsv|txt|dat|tab)(\.gz)?|\.gz)$", re.IGNORECASE)
+_NOT_DATA = re.compile(r"(^|/)(\.|~\$|__MACOSX)|(readme|licen[cs]e)[^/]*$", re.IGNORECASE)
+_TRIAL = re.compile(r"(?:[\W_]+(?:trial|rep|run|take|grasp|t|r))?[\W_]*\d+\)?$", re.IGNORECASE)
+
+
+def find_tables(paths: Iterable[str | Path]) -> list[Path]:
+    """Return the files that some files, folders and glob patterns stand for, each once, with 2 before 10."""
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        matches = [path] if path.exists() else _in_order(_glob(path), path)
+        if not matches:
+            siblings = os.listdir(path.parent)[:1000] if path.parent.is_dir() else []
+            raise fh.InputError(f"no file matches {path}{fh.suggest(path.name, siblings) if siblings else ''}")
+        for match in matches:
+            for file in _tables_in(match) if match.is_dir() else [match]:
+                found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+def _glob(path: Path) -> Iterable[Path]:
+    # A folder that exists is meant as written, even if its name holds brackets.
+    base = next(parent for parent in path.parents if parent.exists())
+    return (base / name for name in glob.iglob(str(path.relative_to(base)), root_dir=base, recursive=True))
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    if (folder / "grasps.csv").is_file() and (folder / "run.json").is_file():
+        return [folder / "grasps.csv"]  # a run's folder holds other tables too
+    files = (
+        path
+        for path in folder.rglob("*")
+        if _ENDING.search(path.name) and not _NOT_DATA.search(path.relative_to(folder).as_posix()) and path.is_file()
+    )
+    if not (tables := _in_order(files, folder)):
+        raise fh.InputError(f"{folder} holds no .csv, .tsv, .txt, .dat, .tab or .gz file; name others by a glob")
+    return tables
+
+
+def _in_order(paths: Iterable[Path], source: Path) -> list[Path]:
+    if len(found := list(itertools.islice(paths, MAX_FILES + 1))) > MAX_FILES:
+        raise fh.InputError(f"{source} has more than the limit of {MAX_FILES:,} files")
+    return sorted(found, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), path.as_posix()))
+
+
+def stem(path: Path) -> str:
+    return _ENDING.sub("", path.name) if _ENDING.search(path.name) else path.stem
+
+
+def is_from_name(rule: str) -> bool:
+    return rule.lower() in ("file", "folder") or "(*)" in rule
+
+
+def from_names(rule: str, files: Sequence[Path]) -> list[str]:
+    """Return each file's own name, its folder's, or the part of its path that `(*)` marks in a pattern."""
+    if rule.lower() == "file":
+        return [stem(path) for path in files]
+    if rule.lower() == "folder":
+        return [path.absolute().parent.name for path in files]
+    pieces = [re.escape(piece).replace(r"\*", "[^/]*") for piece in _ENDING.sub("", rule).split("(*)", 1)]
+    pattern = re.compile("(?:^|/)" + "([^/]+)".join(pieces) + "$")
+    names = []
+    for path in files:
+        if not (match := pattern.search((path.absolute().parent / stem(path)).as_posix())):
+            raise fh.InputError(f"{path} does not fit the pattern {rule}")
+        names.append(match[1])
+    return names
+
+
+def without_trial_numbers(names: Sequence[str], *, one_grasp_each: bool) -> list[str]:
+    """Turn cup_1, cup_2, ball_1 into cup, cup, ball; but keep cylinder_58, cylinder_64 where files hold many grasps."""
+    bare = [_TRIAL.sub("", name) or name for name in names]
+    numbers = {name[len(short) :] for name, short in zip(names, bare, strict=True)}
+    counted = one_grasp_each or len(numbers) <= len(set(names)) / 2
+    return bare if counted and len(set(bare)) > 1 else list(names)
+
+
+def guess_labels(files: Sequence[Path], *, one_grasp_each: bool) -> tuple[list[str], str]:
+    """Return a label for each of several files, and whether it is the name of the `file` or of its `folder`."""
+    stems = [stem(path) for path in files]
+    folders = [path.absolute().parent for path in files]
+    if len(set(folders)) == 1:
+        return without_trial_numbers(stems, one_grasp_each=one_grasp_each), "file"
+    kinds = [re.sub(r"[\W\d_]+", "", name) for name in stems]
+    deeper = {folder.parent for folder in folders}
+    if len(set(zip(folders, kinds, strict=True))) > len(set(folders)) or len(deeper) > 1:
+        raise fh.InputError(
+            f"the object's name may lie in a file's name or in a folder's, as in {files[0]}; "
+            "set label to file, folder, none, or a pattern such as '(*)/*/*'"
+        )
+    return [folder.name for folder in folders], "folder"

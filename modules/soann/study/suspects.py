@@ -1,0 +1,73 @@
+"""Columns of numbers that are not sensors. Taken for one, a clock or an ID can make a score or ruin it."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+_CLOCK_WORDS = {"time", "timestamp", "stamp", "clock", "date", "datetime", "epoch", "elapsed", "millis", "micros"}
+_CLOCK_WORDS |= {"sec", "secs", "second", "seconds", "nsec", "nsecs", "nanosec", "tick", "ticks", "zeit", "tid"}
+_ID_WORDS = {"trial", "frame", "seq", "sequence", "sample", "row", "rep", "repetition", "run", "take", "recording"}
+_ID_WORDS |= {"subject", "participant", "person", "user", "session", "day", "grasp", "episode", "hold", "fold"}
+_ID_WORDS |= {"label", "class", "target", "category", "object", "id", "uid", "no", "nr", "num", "number"}
+_FILLER_WORDS = {"index", "idx", "count", "counter", "code", "type"}
+_MIN_ROWS = 8
+
+
+def is_row_index(name: str, values: NDArray[np.float64]) -> bool:
+    """Say whether a column only numbers the rows. pandas and R leave it unnamed, and may have shuffled the rows."""
+    if _is_clock_name(name) or not _is_whole(values):
+        return False
+    if re.fullmatch(r"|unnamed: \d+|#", name.lower()):
+        return len(np.unique(values)) == len(values)
+    in_order = bool(np.all(np.diff(values) == 1)) and values[0] in (0, 1)
+    numbering = name.lower() in ("index", "idx", "row") and np.array_equal(np.sort(values), np.arange(len(values)))
+    return numbering or (in_order and len(values) >= (2 if _is_id_name(name) or name.lower() == "index" else 5))
+
+
+def suspicion(name: str, values: NDArray[np.float64], labels: NDArray[np.intp], *, frames: bool) -> str:
+    """Return why a column looks like a clock or an ID, or "". Among `frames`, a closing finger only rises too."""
+    if _is_clock_name(name):
+        return "it is named like a clock"
+    if _is_id_name(name):
+        return "it is named like an ID or a label"
+    if len(values) < _MIN_ROWS:
+        return ""
+    steps = np.diff(values)
+    usual = np.median(steps)
+    if usual > 0 and np.mean(np.abs(steps - usual) <= usual / 4) >= 0.75:
+        return "it rises in even steps"
+    if not frames and np.all(steps >= 0) and np.mean(steps > 0) > 0.9:
+        return "it only ever rises"
+    if values.min() > 1e9 and np.mean(steps >= 0) >= 0.75 and np.any(steps):
+        return "it holds what may be time stamps"
+    if _is_whole(values) and np.ptp(values) >= 2:
+        if values[0] == values.min() and np.all((steps == 0) | (steps == 1) | (values[1:] == values[0])):
+            return "it counts up like an ID"
+        count = labels.max() + 1
+        by_label = np.zeros(count)
+        by_label[labels] = values
+        if np.array_equal(by_label[labels], values) and len(np.unique(by_label)) == count <= len(values) / 2:
+            return "it has one whole number for each object"
+    return ""
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+
+
+def _is_clock_name(name: str) -> bool:
+    words = _words(name)
+    # Only the first word counts for units of time: "second_joint" and "speed_deg_per_sec" are sensors.
+    unit = words[:1] in (["t"], ["ts"], ["ms"]) and set(words[1:]) <= {"s", "ms", "us", "ns", "sec"}
+    stamped = not {"time", "timestamp", "stamp", "clock", "date", "datetime"}.isdisjoint(words)
+    return unit or stamped or (bool(words) and set(words) <= _CLOCK_WORDS | {"s", "ms"} and words != ["s"])
+
+
+def _is_id_name(name: str) -> bool:
+    words = _words(name)
+    return words[-1:] == ["id"] or (not _ID_WORDS.isdisjoint(words) and set(words) <= _ID_WORDS | _FILLER_WORDS)
+
+
+def _is_whole(values: NDArray[np.float64]) -> bool:
+    return bool(np.all(values == np.round(values)))
