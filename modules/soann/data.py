@@ -1,0 +1,79 @@
+"""Checking what users hand to a network."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import flowhand as fh
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Text = NDArray[np.str_]
+
+LARGEST = 1e100
+"""Squares of anything larger could overflow."""
+
+
+def as_samples(values: ArrayLike) -> Floats:
+    """Return finite numbers with a row per sample. A vector is one sample."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        samples = np.atleast_2d(np.asarray(values, np.float64, order="C"))
+    except (TypeError, ValueError) as error:
+        raise fh.InputError(f"samples must be real numbers, in rows of equal length ({error})") from None
+    if samples.ndim != 2 or samples.shape[1] == 0:
+        raise fh.InputError(f"samples must have a row each and a column per sensor, got the shape {np.shape(values)}")
+    if not (samples.max(initial=0) < LARGEST and samples.min(initial=0) > -LARGEST):
+        row, column = np.argwhere(~(np.abs(samples) < LARGEST))[0]
+        value = str(samples[row, column]).replace("nan", "NaN")
+        raise fh.InputError(f"samples must be finite and below {LARGEST:g}, got {value} in row {row}, column {column}")
+    return samples
+
+
+def as_text(values: ArrayLike | None, count: int, what: str) -> tuple[Text, str]:
+    """Return a label for each sample as text ("" for None and NaN), and the numpy type in which they were given."""
+    if values is None:
+        return np.zeros(count, "U1"), "str"
+    array = np.atleast_1d(values)
+    if array.shape != (count,):
+        raise fh.InputError(f"{what} must be one for each of the {count} samples, got the shape {array.shape}")
+    missing = np.equal(array, np.array(None)) | (array != array) if array.dtype.kind in "Of" else np.zeros(count, bool)
+    given = np.array(array[~missing].tolist()) if array.dtype.kind == "O" else array[~missing]
+    given = given.astype(np.int8) if given.dtype.kind == "b" else given
+    words = given.astype(str)
+    text = np.zeros(count, words.dtype)
+    text[~missing] = words
+    return text, {"i": "int64", "u": "int64", "f": "float64"}.get(given.dtype.kind, "str")
+
+
+def sensor_names(values: Any, sensors: ArrayLike | None, count: int) -> list[str]:
+    """Return the names given, or else a data frame's column names, or else none."""
+    if sensors is None:
+        columns = list(getattr(values, "columns", ()))
+        return columns if all(isinstance(name, str) for name in columns) else []
+    names = [str(name) for name in np.atleast_1d(sensors)]
+    if len(names) != count:
+        raise fh.InputError(f"there are {len(names)} sensor names for {count} readings")
+    return names
+
+
+def match_sensors(samples: Floats, names: Sequence[str], known: Sequence[str], count: int) -> Floats:
+    """Return samples with their columns in the order of the `count` `known` sensors, or refuse another hand's."""
+    if names and known and list(names) != list(known):
+        if sorted(names) == sorted(set(known)):
+            return np.ascontiguousarray(samples[:, [names.index(name) for name in known]])
+        raise fh.InputError(
+            f"the network was trained on the sensors {', '.join(known):.300}, but these samples have "
+            f"{', '.join(names):.300}. Use the hand and profile that it was trained with, or train another network"
+        )
+    if samples.shape[1] != count:
+        raise fh.InputError(f"the network was trained on {count} sensors, but these samples have {samples.shape[1]}")
+    return samples
+
+
+def spaced(total: int, limit: int) -> Indices:
+    """Return the indices of at most `limit` rows, evenly spread."""
+    return np.arange(min(total, limit)) * total // min(total, limit)

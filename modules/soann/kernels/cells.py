@@ -1,0 +1,229 @@
+"""Fritzke's Growing Cell Structures on triangles, with insertion and deletion.
+
+Triangle t has the corners 3t, 3t + 1 and 3t + 2. The corners at a neuron form a linked list, so finding its neighbours
+and splitting an edge take no longer in a large network than in a small one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowhand.modules.soann.kernels.lanes import WIDTH, Tiles, kernel, step
+from flowhand.modules.soann.kernels.search import find_winner
+
+Indices = NDArray[np.int64]
+END = -1
+
+
+class Mesh(NamedTuple):
+    """A network with room to grow. `first`, `following`, `near` and `marks` are working space."""
+
+    tiles: Tiles
+    errors: NDArray[np.float64]
+    wins: NDArray[np.float64]
+    identities: Indices
+    corners: Indices
+    first: Indices
+    following: Indices
+    near: Indices
+    marks: Indices
+
+
+@step
+def attach(mesh: Mesh, corner: int, neuron: int) -> None:
+    mesh.corners[corner] = neuron
+    mesh.following[corner] = mesh.first[neuron]
+    mesh.first[neuron] = corner
+
+
+@step
+def link(mesh: Mesh, corner_count: int) -> None:
+    for neuron in range(len(mesh.first)):
+        mesh.first[neuron] = END
+    for corner in range(corner_count):
+        attach(mesh, corner, mesh.corners[corner])
+
+
+@step
+def find_neighbours(mesh: Mesh, neuron: int) -> int:
+    """Put a neuron's neighbours into `near`, and return their number."""
+    count = 0
+    mesh.marks[neuron] = 1
+    corner = mesh.first[neuron]
+    while corner != END:
+        base = corner // 3 * 3
+        for side in range(3):
+            other = mesh.corners[base + side]
+            mesh.near[count] = other
+            count += 1 - mesh.marks[other]
+            mesh.marks[other] = 1
+        corner = mesh.following[corner]
+    mesh.marks[neuron] = 0
+    for index in range(count):
+        mesh.marks[mesh.near[index]] = 0
+    return count
+
+
+@step
+def move(tiles: Tiles, neuron: int, rate: float, data: NDArray[np.float32], row: int) -> None:
+    """w += rate (x - w)"""
+    block, lane = np.uint64(neuron // WIDTH), np.uint64(neuron % WIDTH)
+    for column in range(tiles.shape[1]):
+        tiles[block, column, lane] += np.float32(rate) * (data[np.uint64(row), column] - tiles[block, column, lane])
+
+
+@step
+def squared_length(tiles: Tiles, a: int, b: int) -> float:
+    total = np.float32(0)
+    for column in range(tiles.shape[1]):
+        difference = tiles[np.uint64(a // WIDTH), column, a % WIDTH] - tiles[np.uint64(b // WIDTH), column, b % WIDTH]
+        total += difference * difference
+    return float(total)
+
+
+@step
+def blend(tiles: Tiles, target: int, a: int, b: int) -> None:
+    """w_target = (w_a + w_b) / 2"""
+    for column in range(tiles.shape[1]):
+        total = tiles[a // WIDTH, column, a % WIDTH] + tiles[b // WIDTH, column, b % WIDTH]
+        tiles[target // WIDTH, column, target % WIDTH] = total * 0.5
+
+
+@step
+def split_edge(mesh: Mesh, corner_count: int, q: int, f: int, r: int) -> int:
+    """Replace each triangle (q, f, z) by (q, r, z) and (f, r, z), and return the new number of corners."""
+    corner, mesh.first[q] = mesh.first[q], END
+    while corner != END:
+        following, base = mesh.following[corner], corner // 3 * 3
+        a, b = mesh.corners[base + (corner + 1) % 3], mesh.corners[base + (corner + 2) % 3]
+        if a == f or b == f:
+            attach(mesh, corner, r)
+            for neuron in (q, r, a + b - f):
+                attach(mesh, corner_count, neuron)
+                corner_count += 1
+        else:
+            attach(mesh, corner, q)
+        corner = following
+    return corner_count
+
+
+@step
+def insert(mesh: Mesh, r: int, corner_count: int) -> int:
+    """Add neuron r between the one with the most error and its farthest neighbour; return the number of corners."""
+    q, most = 0, -1.0
+    for neuron in range(r):
+        if mesh.errors[neuron] > most:
+            q, most = neuron, mesh.errors[neuron]
+    f, longest = r, -1.0
+    for index in range(find_neighbours(mesh, q)):
+        other = mesh.near[index]
+        length = squared_length(mesh.tiles, q, other)
+        if length > longest or (length == longest and other < f):
+            f, longest = other, length
+    blend(mesh.tiles, r, q, f)
+    corner_count = split_edge(mesh, corner_count, q, f, r)
+    mesh.identities[r] = mesh.identities[q]
+
+    # Each neighbour gives up 1 / |N(r)| of its error and wins, and r starts at the mean of what they keep.
+    count = find_neighbours(mesh, r)
+    for resource in (mesh.errors, mesh.wins):
+        resource[r] = 0
+        for index in range(count):
+            resource[mesh.near[index]] *= 1 - 1 / count
+            resource[r] += resource[mesh.near[index]] / count
+    return corner_count
+
+
+@step
+def find_sparsest(mesh: Mesh, count: int, corner_count: int, areas: NDArray[np.float64]) -> int:
+    """Return the neuron of least density: its wins over the mean sum of squared sides of the triangles at it."""
+    for neuron in range(count):
+        areas[neuron, 0], areas[neuron, 1] = 1e-30, 0
+    for base in range(0, corner_count, 3):
+        a, b, c = mesh.corners[base], mesh.corners[base + 1], mesh.corners[base + 2]
+        area = squared_length(mesh.tiles, a, b) + squared_length(mesh.tiles, b, c) + squared_length(mesh.tiles, c, a)
+        for neuron in (a, b, c):
+            areas[neuron, 0] += area
+            areas[neuron, 1] += 1
+    sparsest, lowest = 0, np.inf
+    for neuron in range(count):
+        density = mesh.wins[neuron] * areas[neuron, 1] / areas[neuron, 0]
+        if density < lowest:
+            sparsest, lowest = neuron, density
+    return sparsest
+
+
+@step
+def delete(mesh: Mesh, count: int, corner_count: int, victim: int) -> tuple[int, int]:
+    """Delete a neuron's triangles, unless they are the last, and then every neuron that is left in none."""
+    corners, kept = mesh.corners, 0
+    for base in range(0, corner_count, 3):
+        if corners[base] != victim and corners[base + 1] != victim and corners[base + 2] != victim:
+            for side in range(3):
+                corners[kept + side] = corners[base + side]
+                mesh.marks[corners[kept + side]] = 1
+            kept += 3
+    if kept == 0:
+        return count, corner_count
+
+    # The last neurons move into the gaps, so that the search for the winner meets none.
+    renumbered = mesh.near
+    for neuron in range(count - 1, -1, -1):
+        renumbered[neuron] = neuron
+        if not mesh.marks[neuron]:
+            count -= 1
+            renumbered[count] = neuron
+            blend(mesh.tiles, neuron, count, count)
+            mesh.errors[neuron], mesh.wins[neuron] = mesh.errors[count], mesh.wins[count]
+            mesh.identities[neuron] = mesh.identities[count]
+            for column in range(mesh.tiles.shape[1]):
+                mesh.tiles[count // WIDTH, column, count % WIDTH] = np.nan
+        mesh.marks[neuron] = 0
+    for corner in range(kept):
+        while corners[corner] >= count:
+            corners[corner] = renumbered[corners[corner]]
+    link(mesh, kept)
+    return count, kept
+
+
+@kernel
+def train(
+    mesh: Mesh,
+    count: int,
+    corner_count: int,
+    data: NDArray[np.float32],
+    order: Indices,
+    clock: int,
+    interval: int,
+    rates: tuple[float, float],
+    decays: tuple[float, float],
+    deletions: int,
+    areas: NDArray[np.float64],
+) -> tuple[int, int, int]:
+    """Adapt to each input, and every `interval` inputs insert a neuron and, once full, delete one.
+
+    Returns the numbers of neurons, of corners and of deletions still to be made.
+    """
+    link(mesh, corner_count)
+    for row in order:
+        winner, square = find_winner(mesh.tiles, count, data, row)
+        mesh.errors[winner] += square
+        mesh.wins[winner] += 1
+        move(mesh.tiles, winner, rates[0], data, row)
+        for index in range(find_neighbours(mesh, winner)):
+            move(mesh.tiles, mesh.near[index], rates[1], data, row)
+        clock += 1
+        if clock < interval:
+            continue
+        clock = 0
+        if count < len(mesh.errors):
+            corner_count = insert(mesh, count, corner_count)
+            count += 1
+        for neuron in range(count):
+            mesh.errors[neuron] *= decays[0]
+            mesh.wins[neuron] *= decays[1]
+        if count == len(mesh.errors) and deletions > 0:
+            count, corner_count = delete(mesh, count, corner_count, find_sparsest(mesh, count, corner_count, areas))
+            deletions -= 1
+    return count, corner_count, deletions

@@ -1,0 +1,97 @@
+"""Fritzke's disc model, which draws a network of any shape in the plane. It has no effect on learning."""
+
+import numpy as np
+from scipy.sparse import csgraph, csr_array
+from scipy.spatial import KDTree
+
+from flowhand.modules.soann.data import Floats, Indices
+from flowhand.modules.soann.topology import components, split_by
+
+SWEEPS = 60
+PIVOTS = 24
+GAP = 1.0
+
+
+def disc_layout(weights: Floats, edges: Indices) -> Floats:
+    """Return the centres of discs of diameter 1. Subnetworks lie apart, roughly as their weights do."""
+    count = len(weights)
+    graph = csr_array((np.ones(len(edges)), (edges[:, 0], edges[:, 1])), shape=(count, count))
+    pieces = split_by(components(count, edges))
+    guide = _principal_plane(weights)
+    places = np.empty((count, 2))
+    for piece in pieces:
+        places[piece] = _turn_towards(_unfold(graph[piece][:, piece]), guide[piece])
+    # Each piece settles by itself, far from the others, and only then are they brought together.
+    for number, piece in enumerate(pieces):
+        places[piece, 0] += number * 4 * count
+    places = relax(places, edges)
+    for piece in pieces:
+        places[piece] -= (places[piece].min(axis=0) + places[piece].max(axis=0)) / 2
+    radii = np.array([np.hypot(*places[piece].T).max() + GAP for piece in pieces])
+    centres = _pack(np.array([guide[piece].mean(axis=0) for piece in pieces]), radii)
+    for piece, centre in zip(pieces, centres, strict=True):
+        places[piece] += centre
+    return places
+
+
+def relax(places: Floats, edges: Indices) -> Floats:
+    """Move each disc by 0.2 x its repulsion + its attraction, again and again, in steps that shrink.
+
+    Discs whose centres are e apart repel with 1 up to e = 1, 1/2 up to 2 and 1/5 up to 3, and attract with (e - 1) / 2
+    from e = 1 on if they are joined.
+    """
+    points = places[:, 0] + 1j * places[:, 1]
+    points += 0.05 * np.exp(2.4j * np.arange(len(points)))  # discs in one spot would have no direction to part in
+    for sweep in range(SWEEPS):
+        if sweep % 5 == 0:
+            near = KDTree(np.column_stack([points.real, points.imag])).query_pairs(3.5, output_type="ndarray")
+            a, b = np.concatenate([edges, near]).T.copy()
+        apart = points[a] - points[b]
+        length = np.maximum(np.abs(apart), 1e-9)
+        push = 0.2 * np.array([1, 0.5, 0.2, 0])[np.minimum(length, 3).astype(np.intp)]
+        push[: len(edges)] = -np.maximum(length[: len(edges)] - 1, 0) / 2
+        force = np.zeros_like(points)
+        np.add.at(force, a, apart * (push / length))
+        np.add.at(force, b, apart * (-push / length))
+        points += force / np.maximum(1, np.abs(force)) * 0.5 * (1 - sweep / SWEEPS)
+    return np.column_stack([points.real, points.imag])
+
+
+def _unfold(graph: csr_array) -> Floats:
+    """Start from the places that best keep the numbers of edges to a few far-flung neurons, which leaves few folds."""
+    count = graph.shape[0]
+    hops = [csgraph.dijkstra(graph, directed=False, indices=0)]
+    while len(hops) < min(PIVOTS, count):
+        hops.append(csgraph.dijkstra(graph, directed=False, indices=int(np.min(hops, axis=0).argmax())))
+    squares = np.transpose(hops) ** 2
+    places = _principal_plane(squares - squares.mean(axis=1, keepdims=True))
+    return np.asarray(places * np.sqrt(count / 3 / max(places.var(axis=0).sum(), 1e-12)))
+
+
+def _principal_plane(rows: Floats) -> Floats:
+    centred = np.pad(rows - rows.mean(axis=0), ((0, 0), (0, 1)))
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
+    return np.asarray(centred @ (axes * np.sign(axes[np.abs(axes).argmax(axis=0), [0, 1]])))
+
+
+def _turn_towards(places: Floats, guide: Floats) -> Floats:
+    """Turn or mirror a piece to lie as its weights do, so that it does not spin from one picture to the next."""
+    left, _, right = np.linalg.svd(places.T @ (guide - guide.mean(axis=0)))
+    return np.asarray(places @ left @ right)
+
+
+def _pack(wishes: Floats, radii: Floats) -> Floats:
+    """Place circles, the largest first, each on the free spot of a spiral that is nearest to where it wishes to be."""
+    size = np.sqrt(np.sum(radii**2))
+    wishes = (wishes - wishes.mean(axis=0)) * (0.7 * size / max(np.sqrt(wishes.var(axis=0).sum()), 1e-12))
+    turns = np.arange(3000)
+    spiral = (5 * size * np.sqrt(turns / len(turns)))[:, None] * np.column_stack(
+        [np.cos(2.4 * turns), np.sin(2.4 * turns)]
+    )
+    room = np.full(len(spiral), np.inf)
+    centres = np.empty_like(wishes)
+    for index in np.argsort(-radii, kind="stable"):
+        cost = np.hypot(*(spiral - wishes[index]).T) + 1e6 * np.maximum(radii[index] - room, 0)
+        centres[index] = spiral[cost.argmin()]
+        room = np.minimum(room, np.hypot(*(spiral - centres[index]).T) - radii[index])
+    return centres

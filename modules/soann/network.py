@@ -1,0 +1,176 @@
+"""The base class of the networks: an estimator that is also a module."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+import flowhand as fh
+from flowhand.modules.soann import storage
+from flowhand.modules.soann.data import Floats, Indices
+from flowhand.modules.soann.estimator import Data, Estimator
+
+
+class Network(Estimator):
+    """A self-organizing network, in a graph or on its own."""
+
+    learning = fh.Param(
+        "auto",
+        choices=("auto", "collected", "online"),
+        help="train on the collected samples at TRAIN, or learn grasp by grasp; auto is collected if TRAIN is connected",
+    )
+
+    SAMPLE = fh.Input(event=True, help="a grasp, or a batch with a row each; only the train split is learned")
+    TRAIN = fh.Input(event=True, optional=True, help="train from scratch on the samples so far")
+    ACTIVITY = fh.Output(event=True, help="each neuron's activity for the sample, 1 at the winner")
+    WINNER = fh.Output(event=True, help="the index of the winner")
+    RECOGNIZED = fh.Output(event=True, help="label, distance and winner, found before the sample is learned")
+    NETWORK = fh.Output(event=True, help="the whole network, whenever it has learned")
+
+    waiting: fh.State[list[dict[str, Any]]] = fh.State([])
+    """Collected samples, which join `samples` in batches so that collecting takes linear time."""
+
+    _outdated = False
+    _winner: int | None = None
+
+    def draw_weights(self, data: Data, count: int) -> Floats:
+        """Return random starting weights: samples, so that they begin where the data are, whatever its units."""
+        return data[self.rng.integers(len(data), size=count)].astype(np.float64)
+
+    # Files and events
+
+    def save(self, path: str | Path) -> None:
+        """Write an .npz file with the weights, labels, scaling, sensor names and thresholds."""
+        fh.write_archive(path, storage.FORMAT, storage.VERSION, self.to_arrays())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read what `save` wrote. A network of a class that is not defined here can be used, but not trained."""
+        arrays = fh.read_archive(path, storage.FORMAT, storage.VERSION)
+        return cls._rebuild(arrays, str(path), run_code=False)
+
+    def to_arrays(self, *, thresholds: bool = True) -> storage.Arrays:
+        return storage.pack(self, thresholds=thresholds)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """Rebuild a network from a NETWORK event, importing its class if need be."""
+        return cls._rebuild(arrays, "the network", run_code=True)
+
+    @classmethod
+    def _rebuild(cls, arrays: Mapping[str, NDArray[Any]], name: str, *, run_code: bool) -> Self:
+        kind = str(arrays.get("kind"))
+        found = cls if kind == cls.__name__ else storage.find_kind(arrays, run_code=run_code) or FrozenNetwork
+        if not issubclass(found, cls):
+            raise fh.InputError(f"{name} holds a {kind}, not a {cls.__name__}; Network.load reads any kind")
+        return cast(Self, storage.unpack(found, arrays, name))
+
+    # In a graph
+
+    def prepare(self) -> None:
+        """Compile or load the loops on a throw-away network, so that no tick has to."""
+        trial, samples = self.clone(seed=0), np.arange(16.0).reshape(8, 2) ** 2
+        trial.rehearsal = 3
+        trial.partial_fit(samples, np.arange(8) // 4).transform(samples)
+        trial.read(samples)
+
+    def start(self) -> None:
+        # After a swap, the samples may be those of another kind of network, or of one with other parameters.
+        self._outdated = bool(self.fitted_with) and not (self.is_fitted and self.fitted_with == self._structure())
+        self._online = not self.connections("TRAIN")
+
+    def tick(self) -> None:
+        if self.SAMPLE is None and self.TRAIN is None and not self._outdated:
+            return
+        online = self._online if self.learning == "auto" else self.learning == "online"
+        learned = self._catch_up()
+        if self.SAMPLE is not None:
+            learned |= self._take(
+                self.SAMPLE if isinstance(self.SAMPLE, Mapping) else {"readings": self.SAMPLE}, online
+            )
+        if self.TRAIN is not None:
+            self._gather()
+            if not len(self.samples):
+                raise fh.InputError("TRAIN came before any sample of the train split, so there is nothing to learn")
+            self._train()
+        if learned or self.TRAIN is not None:
+            # Thresholds take five more trainings: too slow for a tick between two grasps. The saved file has them.
+            self.NETWORK = self.to_arrays(thresholds=self.TRAIN is not None)
+
+    def report(self) -> None:
+        self._catch_up()
+        if self.is_fitted:
+            self.save(self.output_path(f"networks/{self.path}.npz"))
+
+    def picture(self) -> Sequence[fh.pictures.Picture]:
+        if not self.is_fitted:
+            return ()
+        title = f"{type(self).__name__}, {len(self.weights)} neurons"
+        return [fh.pictures.Network(title, self.layout(), self.edges_, self.region_labels_.tolist(), self._winner)]
+
+    def _catch_up(self) -> bool:
+        if not self._outdated:
+            return False
+        self._gather()
+        self._train()
+        self._outdated = False
+        return True
+
+    def _take(self, sample: Mapping[str, Any], online: bool) -> bool:
+        """Answer a sample and then learn or collect it. Return whether the network changed."""
+        if "readings" not in sample:
+            raise fh.InputError(f"a SAMPLE needs readings, but this one has only {', '.join(sample)}")
+        readings = self._matched(sample["readings"], sample.get("sensors"))
+        objects, shapes, splits, groups = (
+            np.broadcast_to(np.asarray(sample.get(key, ""), str), len(readings))
+            for key in ("object", "shape", "split", "group")
+        )
+        if self.is_fitted and len(readings):
+            self._answer(readings[-1:], objects[-1], splits[-1])
+        if not (train := (splits == "") | (splits == "train")).any():
+            return False
+        labels = np.where(objects == "", shapes, objects)
+        rows = {"X": readings[train], "labels": labels[train], "groups": groups[train]}
+        sensors = None if len(self.samples) else sample.get("sensors")
+        if online:
+            self._gather()
+            self.partial_fit(**rows, sensors=sensors)
+        elif not len(self.samples):
+            self._remember(**rows, sensors=sensors)
+        else:
+            self.waiting.append(rows)
+            if len(self.waiting) > max(64, len(self.samples) // 16):
+                self._gather()
+        return online
+
+    def _answer(self, readings: Floats, name: str, split: str) -> None:
+        (label,), (distance,) = self.read(readings)
+        self._winner = int(self.predict(readings)[0])
+        self.ACTIVITY, self.WINNER = self.transform(readings)[0], self._winner
+        self.RECOGNIZED = {"label": label, "distance": distance, "winner": self._winner, "object": name, "split": split}
+
+    def _gather(self) -> None:
+        if self.waiting:
+            joined = {key: np.concatenate([rows[key] for rows in self.waiting]) for key in self.waiting[0]}
+            self._remember(**joined, sensors=None)
+            self.waiting = []
+
+
+class FrozenNetwork(Network):
+    """A saved network whose class is not at hand. It answers as the original did, but cannot learn."""
+
+    weights: fh.State[Floats] = fh.State(np.empty((0, 0)))
+    links: fh.State[Indices] = fh.State(np.empty((0, 2), np.int64))
+
+    @property
+    def edges_(self) -> Indices:
+        return self.links
+
+    @property
+    def unit_length(self) -> bool:
+        return self.scaling_.unit_length
+
+    def _remember(self, *args: Any, **options: Any) -> int:
+        raise fh.InputError("this network cannot learn without its class; import that before loading the file")

@@ -1,0 +1,60 @@
+"""Naming what the hand holds, with a saved network."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+import flowhand as fh
+from flowhand.modules.soann.network import Network
+
+PREFERRED = ("GCS", "GCSDN", "GrowingGrid", "SOM")
+
+
+def load_model(path: Path) -> tuple[Path, Network]:
+    """Load a network from its file, or from the folder of the run that trained it."""
+    if not path.is_dir():
+        return path, Network.load(path)
+    files = sorted(path.glob("networks/*.npz")) or sorted(path.glob("*.npz") if path.name == "networks" else ())
+    if not files:
+        raise fh.InputError(f"{path} has no trained network in networks/; `flowhand run haptic_file` trains some")
+    ranks = {kind: rank for rank, kind in enumerate(PREFERRED)}
+    loaded = [(file, Network.load(file)) for file in files]
+    return min(loaded, key=lambda pair: ranks.get(type(pair[1]).__name__, len(ranks)))
+
+
+class Recognizer(fh.Module):
+    """Name each grasp with a saved network, or say that it is unknown."""
+
+    model = fh.PathParam(required=True, help="a saved network (.npz), or the folder of the run that trained it")
+
+    SAMPLE = fh.Input(event=True, help="a grasp, from a hand with the sensors that the network was trained on")
+    RECOGNIZED = fh.Output(event=True, help="label (or unknown), known, nearest, distance, threshold and object")
+
+    def prepare(self) -> None:
+        if self.model is None:
+            raise fh.InputError("needs a model: a saved network, or the folder of the run that trained it")
+        file, self._network = load_model(self.model)
+        if np.isinf(list(self._network.thresholds_.values())).any():
+            raise fh.InputError(
+                f"{file} cannot tell known objects from unknown ones, since no grasp could be held out to set the "
+                "threshold. Grasp each object at least twice, and train again"
+            )
+        self._network.recognize(self._network.samples[0])  # loads the compiled search before the first tick
+        self.log.info("%s knows %s", file, ", ".join(self._network.thresholds_))
+
+    def tick(self) -> None:
+        if self.SAMPLE is None:
+            return
+        sample = self.SAMPLE if isinstance(self.SAMPLE, Mapping) else {"readings": self.SAMPLE}
+        found = self._network.recognize(sample["readings"], sensors=sample.get("sensors"))
+        for nearest, distance, threshold in zip(*found, strict=True):
+            if distance <= threshold:
+                self.log.info("%s (distance %.3g, limit %.3g)", nearest, distance, threshold)
+            else:
+                self.log.info("unknown (nearest is %s, at distance %.3g, limit %.3g)", nearest, distance, threshold)
+        answer = {"label": found.label, "known": found.known, **found._asdict()}
+        shape = np.shape(sample["readings"])[:-1]
+        self.RECOGNIZED = {key: value.reshape(shape) for key, value in answer.items()} | {
+            "object": sample.get("object", "")
+        }

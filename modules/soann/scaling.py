@@ -1,0 +1,68 @@
+"""From sensor readings to the space in which a network learns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowhand.modules.soann.data import Floats, spaced
+
+METHODS = ("none", "standard", "noise")
+
+
+class Scaling(NamedTuple):
+    """z = (x - offset) / scale, and then z / |z| if only the direction counts.
+
+    Whatever the method, z is centred and has a total variance of 1, so float32 holds it well. `unit` turns a distance
+    in z back into the method's own: sensor units, standard deviations, or multiples of the noise.
+    """
+
+    offset: Floats
+    scale: Floats
+    unit: float
+    unit_length: bool
+
+    def apply(self, samples: Floats) -> Floats:
+        scaled = samples - self.offset
+        scaled /= self.scale
+        if self.unit_length:
+            scaled[~scaled.any(axis=1)] = 1  # a row of zeros has no direction, so it gets the diagonal
+            scaled /= np.abs(scaled).max(axis=1, keepdims=True)
+            scaled /= np.sqrt(np.einsum("ij,ij->i", scaled, scaled))[:, None]
+        return scaled
+
+    def undo(self, scaled: Floats) -> Floats:
+        return scaled * self.scale + self.offset
+
+
+def fit_scaling(samples: Floats, method: str = "none", unit_length: bool = False) -> Scaling:
+    mean, deviation = samples.mean(axis=0), samples.std(axis=0)
+    deviation[deviation <= 1e-10 * np.abs(mean) + 1e-40] = 0  # what rounding leaves of a constant column
+    scale = np.ones_like(mean)
+    if method != "none":
+        # A column that never varied is measured against its own size, so that its unit does not matter either.
+        scale = np.where(deviation > 0, deviation, np.where(np.abs(mean) > 1e-40, np.abs(mean), 1))
+    if method == "noise" and len(samples) > 1:
+        scale = np.where(deviation > 0, scale * _noise((samples[spaced(len(samples), 400)] - mean) / scale), scale)
+    if unit_length:
+        return Scaling(np.zeros_like(mean), scale, 1.0, True)
+    unit = float(np.sqrt(np.sum((deviation / scale) ** 2)) or np.abs(mean / scale).max() or 1)
+    return Scaling(mean, scale * unit, unit, False)
+
+
+def _noise(standardized: Floats, neighbours: int = 4, rounds: int = 6, floor: float = 0.02) -> Floats:
+    """Estimate, without labels, how much each column varies between grasps of one thing.
+
+    A sample's nearest neighbours stand in for those grasps. Each round finds them better, since the columns that are
+    all noise count for less. The floor keeps a switch, which neighbours never differ in, from outweighing the rest.
+    """
+    from scipy.spatial.distance import cdist
+
+    rows = np.unique(standardized, axis=0)
+    noise = np.ones(rows.shape[1])
+    neighbours = min(neighbours, len(rows) - 1)
+    for _ in range(rounds if neighbours else 0):
+        distances = cdist(rows / noise, rows / noise, "sqeuclidean")
+        np.fill_diagonal(distances, np.inf)
+        near = np.argpartition(distances, neighbours - 1, axis=1)[:, :neighbours]
+        noise = np.maximum(np.sqrt(np.mean((rows[:, None] - rows[near]) ** 2, axis=(0, 1)) / 2), floor)
+    return noise
