@@ -1,0 +1,21 @@
+<!-- Plans are scored against grasps as they were made, so the criterion only chooses among them, with little weight. -->
+<group name="PreshapeFile" description="Train the planner on your own table= of object features and joint angles, and score it"
+       last_lambda="0.005" title="Preshaping from a table of grasps">
+  <module class="GraspExamples" name="Examples"/>
+  <module class="Autoencoder" name="Autoencoder"/>
+  <module class="FeatureTable" name="Objects"/>
+  <module class="Planner" name="Planner"/>
+  <module class="PlanLog" name="Plans" show="true"/>
+  <module class="PlanScore" name="Report"/>
+
+  <connection source="Examples.SAMPLE" target="Autoencoder.SAMPLE" delay="0"/>
+  <connection source="Examples.DONE" target="Autoencoder.TRAIN" delay="0"/>
+  <connection source="Autoencoder.NETWORK" target="Objects.NETWORK" delay="0"/>
+  <connection source="Autoencoder.NETWORK" target="Planner.NETWORK" delay="0"/>
+  <connection source="Objects.VIEW" target="Planner.VIEW" delay="0"/>
+
+  <connection source="Planner.PLAN" target="Plans.PLAN" delay="0"/>
+  <connection source="Planner.PLAN" target="Report.PLAN" delay="0"/>
+  <connection source="Examples.SAMPLE" target="Report.SAMPLE" delay="0"/>
+  <connection source="Autoencoder.NETWORK" target="Report.NETWORK" delay="0"/>
+</group>

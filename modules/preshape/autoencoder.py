@@ -1,0 +1,195 @@
+"""The learning phase: a five-layer network that integrates what an object looks like with how it was grasped."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import flowhand as fh
+from flowhand.modules.preshape.joints import Array, Joints, finite
+from flowhand.modules.preshape.network import Network, dimensions
+from flowhand.modules.preshape.training import Grasps, Settings, number_rows, train
+
+_SIZE = fh.Param(1, min=1, max=64)
+NOTED = ("field", "coding")
+
+
+def _size_or_auto(value: Any) -> int | str:
+    try:
+        return "auto" if str(value).strip().lower() == "auto" else int(_SIZE.parse(value))
+    except fh.InputError:
+        raise fh.InputError(f"must be auto or a whole number from 1 to {_SIZE.max}, got {value!r:.60}") from None
+
+
+def learned(sample: Mapping[str, Any]) -> bool:
+    """Say whether a sample is a training grasp that did not fail. A real hand cannot tell, and sends NaN."""
+    return str(sample.get("split", "")) in ("", "train") and bool(sample.get("held", 1) != 0)
+
+
+class Autoencoder(fh.Module):
+    """Learn to restore an object's image and the grasping hand's shape through a narrow third layer.
+
+    It keeps the training samples whose grasp held, learns them on TRAIN, and saves itself as networks/<path>.npz.
+    """
+
+    bottleneck = fh.Param(6, type=_size_or_auto, help="neurons in the third layer, or auto to choose from the data")
+    hidden = fh.Param(32, min=1, max=1024, help="neurons in the second and in the fourth layer")
+    training = fh.Param(
+        "robust", choices=("robust", "paper"), help="paper is plain back-propagation: no Adam, scaling, noise or blends"
+    )
+    steps = fh.Param(24_000, min=1, max=10_000_000, help="weight updates, each from 32 samples")
+    rate = fh.Param(0.01, min=1e-9, max=10, help="the learning rate")
+    noise = fh.Param(0.1, min=0, max=1, help="noise on the hand's inputs, as a share of each joint's range")
+    blend = fh.Param(0.5, min=0, max=1, help="the share of samples that lie between two similar objects")
+    touch = fh.Param(False, help="learn the fingertips' touch as a third input")
+    model = fh.DataParam(help="a saved network, sent on TRAIN in place of a new one")
+    profile = fh.DataParam(help="the hand that makes the grasps, for its joints' ranges and groups")
+
+    SAMPLE = fh.Input(event=True, help="a grasp with `image` and `readings`, and optionally `held` and `touch`")
+    TRAIN = fh.Input(event=True, help="learn the grasps kept so far")
+    NETWORK = fh.Output(event=True, help="the trained network, for a Planner")
+    CODE = fh.Output(event=True, help="the third layer's activity for each sample, once trained")
+
+    samples = fh.State[list[dict[str, Any]]]([])
+    trained = fh.State[dict[str, Any]]({})
+
+    _network: Network | None = None
+
+    @property
+    def network_(self) -> Network:
+        if self._network is None:
+            if not self.trained:
+                raise fh.InputError("the autoencoder has not been trained; call fit() first")
+            self._network = Network.from_arrays(self.trained)
+        return self._network
+
+    def fit(
+        self,
+        images: ArrayLike,
+        angles: ArrayLike,
+        joints: Joints | None = None,
+        *,
+        touch: ArrayLike | None = None,
+        objects: ArrayLike | None = None,
+    ) -> Self:
+        """Learn successful grasps: an image (or a vector of features) and the joint angles for each.
+
+        `joints` defaults to the profile's. `objects` says which rows show one object, if their images differ.
+        """
+        joints = self._joints() if joints is None else joints
+        stack, y = finite(images, "images"), joints.to_y(angles)
+        forces = np.empty((len(y), 0)) if touch is None else finite(touch, "touch")
+        labels = stack if objects is None else np.asarray(objects, dtype=str)
+        if stack.ndim < 2 or stack.size == 0:
+            raise fh.InputError(f"images must hold an image for each grasp, got an array of shape {stack.shape}")
+        if y.ndim != 2 or forces.ndim != 2 or {len(y), len(forces), len(np.atleast_1d(labels))} != {len(stack)}:
+            raise fh.InputError(f"each of the {len(stack)} images needs one row of angles (and of touch and objects)")
+        if (outside := np.abs(y - 0.5) > 0.75).any():
+            row, i = np.argwhere(outside)[0]
+            raise fh.InputError(
+                f"grasp {row + 1} has {joints.names[i]} at {np.asarray(angles)[row, i]:g}, far outside its range of "
+                f"{joints.extended[i]:g} to {joints.flexed[i]:g}; check the units"
+            )
+        grasps, notes = Grasps(stack, y, forces, number_rows(labels), joints), {}
+        settings = Settings(**{item.name: getattr(self, item.name) for item in fields(Settings)})
+        if self.bottleneck == "auto":
+            from flowhand.modules.preshape.selection import bottleneck_curve, choose
+
+            notes["curve"] = bottleneck_curve(grasps, settings, self.rng)
+            settings = replace(settings, bottleneck=choose(notes["curve"]))
+        self._keep(train(grasps, settings, self.rng), notes)
+        return self
+
+    def fit_samples(self, samples: Sequence[Mapping[str, Any]]) -> Self:
+        """Learn SAMPLE events. They may carry their own joints, as a table's rows do."""
+        if not samples:
+            raise fh.InputError("there is nothing to learn: no training grasp has arrived, or none held its object")
+        first = samples[0]
+        joints = Joints.from_arrays(first) if "joints" in first else self._joints()
+        self.fit(
+            [sample["image"] for sample in samples],
+            [sample["readings"] for sample in samples],
+            joints,
+            touch=[sample["touch"] for sample in samples] if self.touch else None,
+            objects=[str(s["object"]) for s in samples] if all(str(s.get("object", "")) for s in samples) else None,
+        )
+        self._keep(self.network_, {key: first[key] for key in NOTED if key in first})
+        return self
+
+    def transform(self, images: ArrayLike, angles: ArrayLike, touch: ArrayLike | None = None) -> Array:
+        """Return each grasp's internal representation z, from -1 to 1."""
+        return self.network_.encode(self.network_.inputs(images, angles, touch))
+
+    def loss(self, images: ArrayLike, angles: ArrayLike, touch: ArrayLike | None = None) -> float:
+        """Return half the mean squared error of the fifth layer."""
+        inputs = self.network_.inputs(images, angles, touch)
+        return 0.5 * float(np.mean((self.network_.decode(self.network_.encode(inputs)) - inputs) ** 2))
+
+    def save(self, path: str | Path) -> None:
+        self.network_.save(path)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return cls.of(Network.load(path))
+
+    @classmethod
+    def of(cls, network: Network, **params: Any) -> Self:
+        """Return an autoencoder that holds `network` and has the settings that made it, but for `params`."""
+        settings = {
+            item.name: network.notes[item.name].item() for item in fields(Settings) if item.name in network.notes
+        }
+        autoencoder = cls(**settings | {"touch": bool(network.touch_scale.size)} | params)
+        autoencoder._keep(network, {})
+        return autoencoder
+
+    def _keep(self, network: Network, notes: Mapping[str, Any]) -> None:
+        self._network = replace(network, notes={**network.notes, **notes})
+        self.trained = self._network.arrays()
+
+    def _joints(self) -> Joints:
+        if not self.profile.name:
+            raise fh.InputError("the hand's joints are unknown; name its profile, or in Python give fit() a Joints")
+        return Joints.of_profile(self.profile)
+
+    def declare(self) -> None:
+        if self.model.name:
+            network = Network.load(self.model)
+            if self.profile.name:
+                network.joints.require_same(self._joints())
+            self._keep(network, {})
+
+    def start(self) -> None:
+        self._network = None  # restored State may hold another
+
+    def tick(self) -> None:
+        if self.SAMPLE is not None:
+            self._take(self.SAMPLE)
+        if self.TRAIN is not None:
+            if not self.model.name:
+                self.fit_samples(self.samples)
+            self.NETWORK = self.trained
+
+    def _take(self, sample: Any) -> None:
+        needed = ["image", "readings", *["touch"] * self.touch]
+        if missing := [key for key in needed if not isinstance(sample, dict) or key not in sample]:
+            raise fh.InputError(f"SAMPLE needs the key {missing[0]}")
+        for key in needed:
+            shape = finite(sample[key], f"the {key} of {sample.get('object', 'a sample')}").shape
+            if self.samples and shape != (first := np.shape(self.samples[0].get(key, sample[key]))):
+                raise fh.InputError(f"a sample's {key} is {dimensions(shape)}, but the first was {dimensions(first)}")
+        if learned(sample):  # what is the same in every sample is kept once
+            keys = ("image", "readings", "touch", "object") if self.samples else sample
+            self.samples.append({key: sample[key] for key in keys if key in sample})
+        if self.trained:
+            self.CODE = self.transform([sample["image"]], [sample["readings"]], [sample.get("touch", ())])[0]
+
+    def report(self) -> None:
+        if self.trained:
+            self.save(self.output_path(f"networks/{self.path}.npz"))
+
+    def picture(self) -> Sequence[fh.pictures.Picture]:
+        losses = self.trained.get("note_losses")
+        return () if losses is None else [fh.pictures.Curve("Training loss", losses, log=True)]

@@ -1,0 +1,103 @@
+"""Who runs the experiments: shows each object, has it grasped, has the grasps learned, and asks for plans."""
+
+from typing import Any, NamedTuple
+
+import flowhand as fh
+from flowhand.modules.hand import Item, load_objects, load_profile
+from flowhand.modules.preshape.criteria import Criterion
+from flowhand.modules.preshape.joints import Joints
+
+
+class Step(NamedTuple):
+    """`action` is show, grasp, train or plan, or one that a subclass adds."""
+
+    action: str
+    item: Item = Item("")
+    prehension: str = ""
+    method: str = ""
+
+
+class Experimenter(fh.Module):
+    """Run the learning phase on a table's training objects, then have a hand shape planned for every object.
+
+    A new object is grasped only after its plan is made, to score that plan, and not at all if it looks unfamiliar.
+    """
+
+    objects = fh.DataParam(required=True, help="an objects table; those of split new are never learned")
+    profile = fh.DataParam("glove", help="the hand's profile")
+    prehensions = fh.Param("palm", live=False, help="palm, pad, or both with a comma between")
+    repeats = fh.Param(30, min=1, max=10_000, live=False, help="grasps of each training object in each prehension")
+    new_repeats = fh.Param(10, min=1, max=10_000, live=False, help="the same for each new object")
+
+    PLAN = fh.Input(event=True, help="the planner's answer to what was shown")
+    SAMPLE = fh.Input(event=True, help="the grasp that was requested")
+    NETWORK = fh.Input(event=True, help="the autoencoder's sign that it has learned")
+    SHOW = fh.Output(event=True, help="the object for the camera, with the `criterion` to plan by")
+    REQUEST = fh.Output(event=True, help="the object for the hand, with its `image` and the `prehension`")
+    TRAIN = fh.Output(event=True, help="the training grasps are made")
+
+    done = fh.State(0)
+    awaited = fh.State("")
+    """The input that completes the step under way."""
+    seen = fh.State[dict[str, dict[str, Any]]]({})
+    """The planner's latest answer for each object."""
+
+    def declare(self) -> None:
+        self.hand_profile, self.joints = load_profile(self.profile), Joints.of_profile(self.profile)
+        items = load_objects(self.objects)
+        self.known = [item for item in items if item.split == "train"]
+        if not self.known:
+            raise fh.InputError(f"{self.objects.name} has no object of the split train")
+        kinds = list(dict.fromkeys(name.strip().lower() for name in self.prehensions.split(",")))
+        for kind in kinds:
+            Criterion.parse(kind, self.joints)
+        self._steps = [Step("show", item) for item in self.known]
+        self._steps += [Step("grasp", item, kind) for kind in kinds for item in self.known] * self.repeats
+        self._steps.append(Step("train"))
+        for item in items:
+            for kind in kinds:
+                self._steps += [Step("plan", item, kind), *(self.tests(item, kind) if item.split == "new" else ())]
+
+    def tests(self, item: Item, prehension: str) -> list[Step]:
+        """Return what follows the plan for a new object."""
+        return [Step("grasp", item, prehension)] * self.new_repeats
+
+    def tick(self) -> None:
+        while self.awaited and (reply := getattr(self, self.awaited)) is not None:
+            self.awaited = self.hear(self._steps[self.done], reply)
+            self.done += not self.awaited
+            self.progress(self.done, len(self._steps), self._steps[max(self.done - 1, 0)].item.object)
+        while not self.awaited and self.done < len(self._steps):
+            step = self._steps[self.done]
+            if step.item.split == "new" and step.action != "plan" and not self.seen[step.item.object]["familiar"]:
+                self.done += 1
+            else:
+                self.awaited = self.begin(step)
+        if not self.awaited:
+            self.finish()
+
+    def begin(self, step: Step) -> str:
+        """Send what a step needs, and return the name of the input to wait for."""
+        if step.action == "train":
+            self.TRAIN = self.done
+            return "NETWORK"
+        if step.action in ("show", "plan"):
+            self.SHOW = step.item.event() | {"criterion": step.prehension, "asked": step.action == "plan"}
+            return "PLAN"
+        self.REQUEST = self.request(step)
+        return "SAMPLE"
+
+    def request(self, step: Step) -> dict[str, Any]:
+        view = self.seen[step.item.object]
+        return step.item.event() | {
+            "image": view["image"],
+            "field": view["field"],
+            "prehension": step.prehension,
+            "hold": 1,
+        }
+
+    def hear(self, step: Step, reply: Any) -> str:
+        """Take a reply, and return the name of the next input to wait for, or "" if the step is complete."""
+        if self.awaited == "PLAN":
+            self.seen[step.item.object] = dict(reply)
+        return ""

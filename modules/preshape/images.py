@@ -1,0 +1,69 @@
+"""The paper's images: projections of an object, each pixel holding the share of it that is covered."""
+
+from pathlib import Path
+
+import numpy as np
+
+import flowhand as fh
+from flowhand.modules.hand import Solid
+from flowhand.modules.preshape.joints import Array
+
+PIXELS, FIELD = 8, 120.0
+MAX_FILE_PIXELS = 64_000_000
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".gif", ".pgm", ".ppm", ".webp")
+_STRIPS = 64
+_OUTLINES = {
+    "cylinder": ("box", "disc"),
+    "block": ("box", "box"),
+    "sphere": ("disc", "disc"),
+    "cone": ("triangle", "disc"),
+}
+
+
+def _outline(kind: str, width: float, height: float, pixels: int, field: float) -> Array:
+    """Cover a centred box, disc or triangle by thin upright strips, each of which is cut into pixels exactly."""
+    edges = np.linspace(-field / 2, field / 2, pixels + 1)
+    strips = np.linspace(-field / 2, field / 2, pixels * _STRIPS + 1).clip(-width / 2, width / 2)
+    out = np.minimum(np.abs(strips[1:] + strips[:-1]) / width, 1)
+    low = height / 2 * (np.sqrt(1 - out**2) if kind == "disc" else np.ones_like(out))
+    high = height * (out - 0.5) if kind == "triangle" else -low
+    areas = np.diff(edges[:, None].clip(high, low), axis=0) * np.diff(strips)
+    return np.asarray(areas.reshape(pixels, pixels, _STRIPS).sum(axis=2) * (pixels / field) ** 2)
+
+
+def project(solid: Solid | None, pixels: int = PIXELS, field: float = FIELD) -> Array:
+    """Return a solid's side and bottom views, 2 x pixels x pixels. `field` is the side of the square seen, in mm."""
+    if solid is None:
+        return np.zeros((2, pixels, pixels))
+    side, bottom = _OUTLINES[solid.shape]
+    views = ((side, solid.height), (bottom, solid.width))
+    return np.stack([_outline(kind, solid.length, height, pixels, field) for kind, height in views])
+
+
+def read_image(path: Path, pixels: int, background: str = "dark") -> tuple[Array, tuple[int, int]]:
+    """Return a picture as pixels x pixels of cover from 0 to 1, and the file's own width and height.
+
+    Cover is opacity if the picture has transparent parts, and otherwise how far it is from the `background`.
+    """
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(path, formats=("PNG", "JPEG", "BMP", "TIFF", "GIF", "PPM", "WEBP")) as file:
+            if file.width * file.height > MAX_FILE_PIXELS:
+                raise ValueError(f"it has more than {MAX_FILE_PIXELS:,} pixels")
+            picture = ImageOps.exif_transpose(file)
+            alpha = picture.convert("RGBA").getchannel("A") if picture.has_transparency_data else None
+            if alpha is not None and alpha.getextrema()[0] == 0:
+                picture, background = alpha, "dark"
+            white = {"I": 65535, "F": 1}.get(picture.mode[0], 255)
+            small = picture.convert("F").resize((pixels, pixels), Image.Resampling.BOX)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise fh.InputError(f"cannot read the image {path}: {getattr(error, 'strerror', None) or error}") from None
+    if min(picture.size) < pixels:
+        raise fh.InputError(
+            f"{path} is {picture.width} x {picture.height} pixels; it needs at least {pixels} x {pixels}"
+        )
+    cover = np.asarray(small, dtype=np.float64) / white
+    if not (-1e-6 <= cover.min() <= cover.max() <= 1 + 1e-6):
+        raise fh.InputError(f"{path} has values that are NaN or outside 0 to {white}")
+    return (cover if background == "dark" else 1 - cover), picture.size

@@ -1,0 +1,50 @@
+"""How many neurons the third layer needs: the question that the paper leaves open."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import flowhand as fh
+from flowhand.modules.preshape.criteria import paper_criteria
+from flowhand.modules.preshape.joints import Array, rms
+from flowhand.modules.preshape.network import Network
+from flowhand.modules.preshape.planner import Planner
+from flowhand.modules.preshape.training import Grasps, Settings, members, train
+
+SIZES = (1, 2, 3, 4, 5, 6, 8, 10)
+HELD_OUT = 4
+NEAR = 0.1
+MAX_OBJECTS_PLANNED = 24
+ERROR_MARGIN, SUCCESS_MARGIN = 1.25, 0.02
+
+
+def relaxation_success(network: Network, grasps: Grasps) -> float:
+    """Return the share of plans, for each object and each of the paper's criteria, near the object's best grasp."""
+    planner, objects = Planner(network), members(grasps.objects)
+    errors = [
+        rms(planner.plan(grasps.images[rows[0]], criterion).y - criterion.best(grasps.y[rows]))
+        for rows in objects[:: 1 + (len(objects) - 1) // MAX_OBJECTS_PLANNED]
+        for criterion in paper_criteria(grasps.joints)
+    ]
+    return float(np.mean(np.less_equal(errors, NEAR)))
+
+
+def bottleneck_curve(grasps: Grasps, settings: Settings, rng: np.random.Generator) -> Array:
+    """Return rows of (size, RMS error on held-out grasps, relaxation success)."""
+    if len(grasps.y) < 2 * HELD_OUT:
+        raise fh.InputError(f"bottleneck=auto needs at least {2 * HELD_OUT} grasps, got {len(grasps.y)}")
+    held_out = np.zeros(len(grasps.y), bool)
+    held_out[np.concatenate([rng.permutation(rows) for rows in members(grasps.objects)])[::HELD_OUT]] = True
+    known, test, curve = grasps[~held_out], grasps[held_out], []
+    for size in SIZES:
+        network = train(known, replace(settings, bottleneck=size), rng)
+        inputs = np.hstack([test.x, test.y, test.touch / network.touch_scale])
+        error = network.decode(network.encode(inputs)) - inputs
+        curve.append((size, float(rms(error.ravel())), relaxation_success(network, grasps)))
+    return np.array(curve)
+
+
+def choose(curve: Array) -> int:
+    """Return the smallest size that plans about as well as any, and among those restores about as well as any."""
+    plans = curve[curve[:, 2] >= curve[:, 2].max() - SUCCESS_MARGIN]
+    return int(plans[plans[:, 1] <= ERROR_MARGIN * plans[:, 1].min()][0, 0])

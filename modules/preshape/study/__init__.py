@@ -1,0 +1,1 @@
+"""The paper's claims as measures, and the reports that show them."""
