@@ -10,11 +10,14 @@ import sys
 import traceback
 import types
 from pathlib import Path
+from typing import Any
 
 from flowhand.errors import InputError, suggest
 from flowhand.module import Module
 
 _KERNEL = Path(__file__).parents[1]
+_MEMORY = "<memory>"
+_in_memory: dict[str, Any] = {}
 _loaded_from: dict[str, bytes] = {}
 
 
@@ -29,6 +32,12 @@ def find_class(reference: str, folder: str | Path = ".", *, reload: bool = False
 
     `reload` also reads a package's module again, if its source has been edited.
     """
+    if reference in _in_memory:
+        remembered: type[Module] = _in_memory[reference]
+        return remembered
+    if reference.startswith(_MEMORY):
+        name = reference.rpartition(":")[2]
+        raise InputError(f"{name} exists only in the program that defined it; to use it here, put it in a file")
     if ":" not in reference and reference not in registered():
         raise InputError(f"there is no class {reference}{suggest(reference, registered()) or '; see `flowhand list`'}")
     source, _, name = registered().get(reference, reference).rpartition(":")
@@ -47,6 +56,16 @@ def find_class(reference: str, folder: str | Path = ".", *, reload: bool = False
     if found.__module__ not in _loaded_from and (file := getattr(sys.modules.get(found.__module__), "__file__", None)):
         _loaded_from[found.__module__] = Path(file).read_bytes()
     return found
+
+
+def reference_to(cls: type) -> str:
+    """Return text that `find_class` takes for this class; in this process, even if it cannot be imported."""
+    code = sys.modules.get(cls.__module__)
+    if getattr(code, cls.__qualname__, None) is cls and cls.__module__ != "__main__":
+        file = getattr(code, "__file__", None)
+        return f"{file if '@' in cls.__module__ else cls.__module__}:{cls.__qualname__}"
+    _in_memory[reference := f"{_MEMORY}{id(cls):x}:{cls.__name__}"] = cls
+    return reference
 
 
 def user_traceback(error: BaseException) -> str:

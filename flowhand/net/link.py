@@ -23,6 +23,7 @@ _EVENTS, _POLLIN, _NOBLOCK = zmq.EVENTS, int(zmq.POLLIN), int(zmq.NOBLOCK)
 def new_socket(kind: int, context: zmq.SyncContext | None = None) -> zmq.SyncSocket:
     made: zmq.SyncSocket = (context or zmq.Context.instance()).socket(kind)
     made.linger = 0
+    made.sndhwm = 0  # never drop: the lock-step itself bounds what can be queued
     return made
 
 

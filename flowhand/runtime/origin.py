@@ -1,0 +1,69 @@
+"""What a run was made from, and what has been changed since. A save and a recording each hold one."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from flowhand.graph.load import load
+from flowhand.graph.plan import Attribute, FlatGraph, ModuleSpec
+from flowhand.runtime.recipe import Files, plain
+
+GraphSource = str | Path | dict[str, Any]
+
+
+@dataclass
+class Origin:
+    document: dict[str, Any] = field(default_factory=dict)
+    settings: list[list[Any]] = field(default_factory=list)  # [settings, the folder they were given in], oldest first
+    seed: int = 0
+    files: Files = field(default_factory=dict)
+    changes: dict[str, dict[str, Any]] = field(
+        default_factory=dict
+    )  # by module: "own", and after a swap "class", "seed"
+
+    def load(self, graph: GraphSource | None, settings: Mapping[str, Any]) -> FlatGraph:
+        """Load `graph` (by default the one stored here) with the earlier settings and changes, then the new settings."""
+        if graph is None:
+            graph = self.document
+        else:
+            graph = plain(graph) if isinstance(graph, dict) else graph
+            for earlier, folder in self.settings:
+                if isinstance(graph, str | Path) and os.path.exists(graph):
+                    graph = Path(graph).absolute()
+                graph = load(graph, earlier, Path(folder)).document
+        settings = {name: plain(value) for name, value in settings.items()}
+        flat = load(graph, settings)
+        self.document = flat.document
+        if settings:
+            self.settings.append([settings, os.getcwd()])
+        last_words = {name.rpartition(".")[2] for name in settings}
+        self.files = {key: kept for key, kept in self.files.items() if key.rpartition(".")[2] not in last_words}
+        flat.modules = [self._changed(spec, settings) for spec in flat.modules]
+        return flat
+
+    def note_set(self, path: str, name: str, given: Attribute) -> None:
+        self.changes.setdefault(path, {"own": {}})["own"][name] = [plain(given.value), given.folder]
+
+    def note_swap(self, spec: ModuleSpec) -> None:
+        self.changes[spec.path] = {
+            "class": [plain(spec.class_ref.value), spec.class_ref.folder],
+            "seed": spec.seed,
+            "own": {name: [plain(given.value), given.folder] for name, given in spec.own.items()},
+        }
+
+    def _changed(self, spec: ModuleSpec, settings: Mapping[str, Any]) -> ModuleSpec:
+        if f"{spec.path}.class" in settings:
+            self.changes.pop(spec.path, None)
+        if (change := self.changes.get(spec.path)) is None:
+            return spec
+        anew = {name: given for name, given in spec.own.items() if f"{spec.path}.{name}" in settings}
+        for name, given in anew.items():
+            self.note_set(spec.path, name, given)
+        own = {name: Attribute(value, folder, "the saved run") for name, (value, folder) in change["own"].items()}
+        if "class" not in change:
+            return dataclasses.replace(spec, own={**spec.own, **own, **anew})
+        class_ref = Attribute(change["class"][0], change["class"][1], "the saved run")
+        return dataclasses.replace(spec, class_ref=class_ref, seed=change["seed"], own=own | anew)

@@ -1,0 +1,343 @@
+"""Runs from Python: `launch`, `replay`, and the `Run` that they return. The command line and the view use the same."""
+
+import atexit
+import contextlib
+import dataclasses
+import math
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from flowhand.errors import InputError
+from flowhand.net.control import ControlServer
+from flowhand.params import Param
+from flowhand.runtime import changes, saving, status
+from flowhand.runtime.engine import INTERRUPT_SECONDS, Engine, Options
+from flowhand.runtime.folder import safe_name
+from flowhand.runtime.journal import Journal
+from flowhand.runtime.origin import GraphSource
+
+_COUNT = Param(None, type=int, min=0)
+_SECONDS = Param(1.0, min=0.001)
+
+
+class Run:
+    """A running graph. Its methods may be called from any thread, and take effect between two ticks.
+
+    Leaving a `with` block stops the run and writes its reports.
+    """
+
+    def __init__(self, engine: Engine, name: str | None = None, *, control: bool = True) -> None:
+        self.engine = engine
+        self.name = name or safe_name(engine.flat.name)
+        self._control: ControlServer | None = None
+        self._told = False
+        self._exact_name, self._controlled = name is not None, control
+
+    def open(self) -> Self:
+        """Start the processes and the modules. `launch` has already done this."""
+        engine = self.engine
+        engine.on_end = self._release
+        if self._controlled:
+            with engine.fatal():
+                self._control = ControlServer(self.name, exact=self._exact_name)
+            self.name = self._control.name
+        engine.open(self.name)
+        atexit.register(self._at_exit)
+        return self
+
+    def listen(self) -> Self:
+        """Begin to take commands from other terminals. `launch` has already done this."""
+        if self._control:
+            self._control.start(self._command)
+        return self
+
+    @property
+    def tick(self) -> int:
+        """The number of ticks done."""
+        return self.engine.tick
+
+    @property
+    def folder(self) -> Path:
+        return self.engine.folder
+
+    @property
+    def journal(self) -> Journal:
+        return self.engine.journal
+
+    @property
+    def finished(self) -> bool:
+        """Whether the run has ended, for whatever reason."""
+        return self.engine.ended.is_set()
+
+    @property
+    def question(self) -> str | None:
+        """What a module is waiting to have answered, if anything."""
+        return next(iter(self.engine.questions.copy().values()), None)
+
+    def step(self, n: int = 1) -> int:
+        """Run `n` ticks, or fewer if the run ends, and return the tick reached. A run that was ticking is paused."""
+        engine = self.engine
+        if type(n) is not int or n < 0:
+            n = _checked("the number of ticks", _COUNT, n)
+        if engine.turns.lock.acquire(blocking=False):
+            try:
+                if engine.limit < math.inf:
+                    engine.limit = engine.tick + n
+                self._drive(engine.tick + n)
+            finally:
+                engine.turns.lock.release()
+        elif not self.finished:
+            goal = engine.between_ticks(lambda: self._pause_after(n))
+            while engine.tick < goal <= engine.limit and not engine.ended.wait(0.001):
+                self._drive_if_free(goal)
+        self._raise_failure()
+        return engine.tick
+
+    def wait(self) -> int:
+        """Tick until the run ends, and return its last tick."""
+        while not self._drive_if_free(math.inf) and not self.engine.ended.wait(0.02):
+            pass
+        self._raise_failure()
+        return self.tick
+
+    def pause(self) -> int:
+        return self.engine.between_ticks(lambda: self._pause_after(0))
+
+    def resume(self) -> int:
+        """Let ticks go on; in a thread of their own, unless `wait` or `step` is running them."""
+        engine = self.engine
+
+        def unpause() -> int:
+            engine.limit = math.inf
+            return engine.tick
+
+        def keep_driving() -> None:
+            while engine.limit == math.inf and not self._drive_if_free(math.inf) and not engine.ended.wait(0.005):
+                pass
+
+        tick = engine.between_ticks(unpause)
+        if engine.driving < math.inf:
+            threading.Thread(target=keep_driving, name="flowhand ticks", daemon=True).start()
+        return tick
+
+    def stop(self) -> int:
+        """Save the state, write the reports and stop the modules."""
+        self.engine.request_stop()
+        return self.wait()
+
+    def interrupt(self) -> None:
+        """Ask the run to stop, and cut it short if it takes a second. This is what Ctrl-C does; it returns at once."""
+        self.engine.request_stop(within=INTERRUPT_SECONDS)
+
+    def make_safe(self) -> int:
+        """Pause, and have every module put its hardware in the safe state."""
+
+        def work() -> int:
+            self._pause_after(0)
+            for error in self.engine.crew.attempt_each("make_safe"):
+                raise error
+            return self.tick
+
+        return self.engine.between_ticks(work)
+
+    def save(self) -> int:
+        """Save the state in the run's folder, for `resume=`, and return the tick that it was taken after."""
+        engine = self.engine
+        if engine.saver is None:
+            raise InputError("a replay has no state to save")
+
+        def take() -> int:
+            engine.take_state()
+            return engine.tick
+
+        tick = engine.when_idle(engine.background_paths(), take)
+        engine.saver.write()
+        return tick
+
+    def set(self, name: str, value: Any) -> Any:
+        """Set the parameter `PATH.PARAM`, and return its value as the module has it."""
+        return changes.set_parameter(self.engine, name, value, os.getcwd())
+
+    def swap(self, path: str, cls: str | type, /, **params: Any) -> changes.Swapped:
+        """Put a module of class `cls` in the place of the one at `path`. If that fails, the old one runs on."""
+        return changes.swap(self.engine, path, cls, params, os.getcwd())
+
+    def answer(self, text: str = "") -> None:
+        """Answer the waiting `question`."""
+        changes.answer(self.engine, str(text))
+
+    def status(self) -> dict[str, Any]:
+        """Return the run's state and each module's class, place, time per tick, parameters and errors."""
+        return status.status(self.engine, self.name)
+
+    def __getitem__(self, port: str) -> Any:
+        """Return a copy of `PATH.PORT` after the last tick: a signal's value, or an event if that tick had one."""
+        return self.read([port])[port]
+
+    def read(self, ports: Sequence[str], *, latest: bool = False) -> dict[str, Any]:
+        """Return several ports at one tick. With `latest`, an event output gives the last event that it sent."""
+        engine, assembly = self.engine, self.engine.assembly
+        interfaces = assembly.interfaces
+        found = [
+            assembly.find(name, "port", lambda at: [*interfaces[at].outputs, *interfaces[at].inputs]) for name in ports
+        ]
+
+        def work() -> dict[str, Any]:
+            if engine.outcome:
+                return {name: saving.final_value(engine.last_state, engine.tick, name, engine.error) for name in ports}
+            places = engine.crew.place_of
+            return {
+                name: places[at[0]].call("read", [list(at)], latest)[0] for name, at in zip(ports, found, strict=True)
+            }
+
+        return engine.between_ticks(work, after_end=True)
+
+    def pictures(self, paths: Sequence[str]) -> dict[str, Any]:
+        """Return what these modules' `picture()` hooks draw, each picture as [kind, fields], or an error's text."""
+        turns = self.engine.crew.in_turn(map(self.engine.assembly.module, paths))
+        drawn = self.engine.between_ticks(lambda: [place.call("pictures", some) for place, some in turns])
+        return {path: pictures for some in drawn for path, pictures in some.items()}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        self.engine.request_stop(within=math.inf if kind is None or issubclass(kind, Exception) else INTERRUPT_SECONDS)
+        told, self._told = self._told, True
+        while not self._drive_if_free(math.inf) and not self.engine.ended.wait(0.02):
+            pass
+        if kind is None and not told:
+            self._raise_failure()
+
+    def _pause_after(self, n: int) -> int:
+        self.engine.limit = self.engine.tick + n
+        return self.engine.tick + n
+
+    def _drive_if_free(self, goal: float) -> bool:
+        if not self.engine.turns.lock.acquire(blocking=False):
+            return False
+        try:
+            self._drive(goal)
+        finally:
+            self.engine.turns.lock.release()
+        return True
+
+    def _drive(self, goal: float) -> None:
+        if goal - self.engine.tick <= 1:
+            self.engine.drive(goal)
+        else:
+            with self._gentle_interrupt():
+                self.engine.drive(goal)
+
+    @contextlib.contextmanager
+    def _gentle_interrupt(self) -> Iterator[None]:
+        """In a script or a notebook, let the first Ctrl-C wait for the end of the tick, so that the run can go on."""
+        engine, usual = self.engine, signal.default_int_handler
+        if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is not usual:
+            yield
+            return
+
+        def note(number: int, frame: object) -> None:
+            signal.signal(signal.SIGINT, usual)
+            engine.break_off()
+
+        signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)
+            wanted, engine.break_wanted = engine.break_wanted, False
+        if wanted:
+            raise KeyboardInterrupt
+
+    def _raise_failure(self) -> None:
+        if self.engine.error is not None:
+            self._told = True
+            raise self.engine.error from None
+
+    def _command(self, command: str, arguments: dict[str, Any]) -> Any:
+        engine = self.engine
+        commands: dict[str, Callable[..., Any]] = {
+            "set": lambda name, value, folder: changes.set_parameter(engine, name, value, folder),
+            "swap": lambda path, to, params, folder: str(changes.swap(engine, path, to, params, folder)),
+            "safe": self.make_safe,
+        }
+        commands |= {name: getattr(self, name) for name in ("status", "pause", "step", "resume", "stop", "save")}
+        return commands[command](**arguments)
+
+    def _at_exit(self) -> None:
+        self.__exit__(KeyboardInterrupt)
+
+    def _release(self) -> None:
+        atexit.unregister(self._at_exit)
+        if self._control:
+            self._control.close()
+
+
+def _checked(name: str, param: Param[Any], value: Any) -> Any:
+    try:
+        return param.parse(value)
+    except InputError as error:
+        raise InputError(f"{name} {error}") from None
+
+
+def options_from(**given: Any) -> Options:
+    options = Options(**{name: value for name, value in given.items() if value is not None})
+    return dataclasses.replace(
+        options,
+        seed=_checked("the seed", _COUNT, options.seed),
+        ticks=_checked("ticks", _COUNT, options.ticks),
+        timeout=_checked("the timeout", _SECONDS, options.timeout),
+        save_every=_checked("save_every", _SECONDS, options.save_every),
+        out=Path(options.out) if options.out else None,
+        resume=Path(options.resume) if options.resume else None,
+    )
+
+
+def launch(
+    graph: GraphSource | None = None,
+    *,
+    seed: int | None = None,
+    ticks: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    name: str | None = None,
+    isolate: bool = False,
+    single_process: bool = False,
+    realtime: bool = False,
+    hosts: Mapping[str, str] | None = None,
+    record: bool = False,
+    resume: str | Path | None = None,
+    timeout: float | None = None,
+    save_every: float | None = None,
+    control: bool = True,
+) -> Run:
+    """Start a graph (a path, a shipped graph's name, or a dict in the JSON format), ready for its first tick.
+
+    The arguments are those of `flowhand run`; `control=False` hides the run from other terminals.
+    """
+    given = {key: value for key, value in locals().items() if key not in ("graph", "name", "control")}
+    return Run(Engine(graph, options_from(**given)), name, control=control).open().listen()
+
+
+def replay(
+    folder: str | Path,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    name: str | None = None,
+    **options: Any,
+) -> Run:
+    """Start a recorded run again, its hardware played from the recording. Further options are those of `launch`."""
+    return Run(replay_engine(folder, options_from(settings=settings, out=out, **options)), name).open().listen()
+
+
+def replay_engine(folder: str | Path, options: Options) -> Engine:
+    from flowhand.runtime.replay import Replay
+
+    return Engine(None, options, Replay(Path(folder).resolve(), options.settings))

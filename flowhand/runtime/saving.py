@@ -1,0 +1,116 @@
+"""The saved state of a whole run: one file, replaced atomically."""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+from flowhand.archive import atomic_write
+from flowhand.errors import FlowhandError, InputError
+from flowhand.net.codec import Malformed, pack, unpack
+from flowhand.runtime.assembly import Assembly
+from flowhand.runtime.schedule import owner
+
+FILE = "state.msgpack"
+FORMAT = "flowhand state"
+VERSION = 1
+
+
+def seal(kind: str, version: int, content: dict[str, Any]) -> bytes:
+    body = pack(content)
+    return pack({"format": kind, "version": version, "sha256": hashlib.sha256(body).digest(), "body": body})
+
+
+def unseal(data: bytes, kind: str, version: int, path: Path) -> dict[str, Any]:
+    try:
+        outer = unpack(data)
+        if outer["format"] == kind and outer["version"] > version:
+            raise InputError(f"{path} is in version {outer['version']} of its format; upgrade flowhand to read it")
+        if outer["format"] == kind and hashlib.sha256(outer["body"]).digest() == outer["sha256"]:
+            return dict(unpack(outer["body"]))
+    except (Malformed, KeyError, TypeError, IndexError):
+        pass
+    raise InputError(f"{path} is damaged, or is not a {kind} file")
+
+
+def read_state(folder: Path) -> dict[str, Any]:
+    try:
+        return unseal((folder / FILE).read_bytes(), FORMAT, VERSION, folder / FILE)
+    except OSError as error:
+        raise InputError(f"cannot resume from {folder}: {FILE}: {error.strerror}") from None
+
+
+class Saver:
+    """Writes in a thread, so that a slow disk holds up no tick. Of the states that wait, only the newest is written."""
+
+    def __init__(self, folder: Path, on_error: Callable[[FlowhandError], None]) -> None:
+        self.path = folder / FILE
+        self.tick: int | None = None  # of the state on disk
+        self._on_error = on_error
+        self._lock = threading.Lock()
+        self._waiting: dict[str, Any] | None = None
+        self._written: dict[str, Any] | None = None
+
+    def offer(self, state: dict[str, Any]) -> None:
+        self._waiting = state
+
+    def write(self) -> None:
+        """Return once the newest state offered is on disk."""
+        with self._lock:
+            if (state := self._waiting) is not None and state is not self._written:
+                with atomic_write(self.path) as file:
+                    file.write(seal(FORMAT, VERSION, state))
+                self._written, self.tick = state, state["tick"]
+
+    def write_later(self) -> None:
+        def work() -> None:
+            try:
+                self.write()
+            except FlowhandError as error:
+                self._on_error(error)
+
+        threading.Thread(target=work, name="flowhand save").start()
+
+
+def saved_lines(modules: dict[str, Any]) -> dict[str, list[Any]]:
+    """Return each output's [port, contents] from the modules' snapshots."""
+    return {f"{path}.{port}": line for path, saved in modules.items() for port, line in unpack(saved["lines"]).items()}
+
+
+def check_fits(assembly: Assembly, modules: dict[str, Any]) -> None:
+    """Refuse to resume a graph that has lost or gained a module, or whose signals have changed shape."""
+    for path in modules.keys() ^ assembly.specs.keys():
+        raise InputError(f"cannot resume: {path} is in the {'saved run' if path in modules else 'graph'} only")
+    for name, (was, _) in saved_lines(modules).items():
+        now = assembly.plan.outputs.get(name)
+        if now and (now.event, now.shape, now.dtype) != (was["event"], was["shape"], was["dtype"]):
+            raise InputError(f"cannot resume: {name} was saved with shape {was['shape']}, and now has {now.shape}")
+
+
+def final_value(modules: dict[str, Any], tick: int, name: str, failure: FlowhandError | None) -> Any:
+    """Return an output's value from the state that was taken as the run ended."""
+    if failure is not None:
+        raise failure
+    if (line := saved_lines({owner(name): modules[owner(name)]}).get(name)) is None:
+        raise InputError(f"{name} is an input, and only outputs can be read once the run has ended")
+    return dict(line[1]).get(tick) if line[0]["event"] else line[1][0]
+
+
+def restore(assembly: Assembly, modules: dict[str, Any], played: Collection[str], notice: Callable[..., None]) -> None:
+    lines = {name: line[1] for name, line in saved_lines(modules).items()}
+    outcomes = assembly.crew.merged(
+        "restore",
+        lambda place: (
+            {path: modules[path]["module"] for path in place.paths if path not in played},
+            {name: lines[name] for name in assembly.lines_held.get(place.name, ()) if name in lines},
+        ),
+    )
+    for path, (dropped, finished, question) in outcomes.items():
+        if dropped:
+            notice("log", path, logging.WARNING, f"its class no longer has the saved {', '.join(dropped)}")
+        if finished:
+            notice("finished", path)
+        if question is not None:
+            notice("ask", path, question)
