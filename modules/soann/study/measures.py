@@ -1,0 +1,118 @@
+"""The measures of the paper's claims. Each compares what held-out grasps are with what they were read as."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowhand.modules.soann.study.grasps import Grasps, Text
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """The labels that training grasps bear, in alphabetical order, each with its shape and its mean size."""
+
+    labels: Text
+    shapes: Text
+    sizes: Floats
+
+    @classmethod
+    def of(cls, training: Grasps) -> Self:
+        training = training[training.labels != ""]
+        labels, first, codes = np.unique(training.labels, return_index=True, return_inverse=True)
+        # Averaging offsets from one of its own sizes leaves an object's size exact where all its rows agree.
+        sized = np.isfinite(training.sizes)
+        base = np.full(len(labels), np.nan)
+        base[codes[sized]] = training.sizes[sized]
+        offsets = np.bincount(codes[sized], (training.sizes - base[codes])[sized], len(labels))
+        counts = np.bincount(codes[sized], minlength=len(labels))
+        return cls(labels, training.shapes[first], base + offsets / np.maximum(counts, 1))
+
+    def describe(self, labels: Text) -> tuple[Text, Floats]:
+        """Return the shape and the size that go with each label: "" and NaN for one that is not here."""
+        places = np.where(np.isin(labels, self.labels), np.searchsorted(self.labels, labels), -1)
+        return np.append(self.shapes, "")[places], np.append(self.sizes, np.nan)[places]
+
+    def groups(self, shapes: Text, sizes: Floats) -> Text:
+        """Return "small cylinder", "large block" and so on, where large is above that shape's median training size."""
+        prefixes = np.zeros(len(shapes), "U6")
+        for shape in np.unique(self.shapes[(self.shapes != "") & np.isfinite(self.sizes)]):
+            median = np.nanmedian(self.sizes[self.shapes == shape])
+            rows = (shapes == shape) & np.isfinite(sizes)
+            prefixes[rows] = np.where(sizes[rows] > median, "large ", "small ")
+        return np.strings.add(prefixes, shapes)
+
+    def regions(self, labels: Text) -> Text:
+        """Return the coarsest class that is known for each label: its group, else its shape, else itself."""
+        groups = self.groups(*self.describe(labels))
+        return np.where(groups != "", groups, labels) if len(set(self.groups(self.shapes, self.sizes))) > 1 else labels
+
+
+def measure(
+    catalog: Catalog, test: Grasps, read_as: Text, familiar: NDArray[np.bool_], new: NDArray[np.bool_]
+) -> dict[str, float]:
+    """Return each measure that the labels allow.
+
+    `familiar` marks grasps of objects that were trained on, and `new` those of the new split. Shape and group are
+    scored on the new objects, or on all test grasps if there are none.
+    """
+    shapes, sizes = catalog.describe(read_as)
+    shaped = (new if new.any() else True) & (test.shapes != "") & (catalog.shapes != "").any()
+    sized = shaped & np.isfinite(test.sizes) & np.isfinite(catalog.sizes).any()
+    right_group = catalog.groups(shapes, sizes) == catalog.groups(test.shapes, test.sizes)
+    ordered = sized & new
+    measures = {
+        "object_accuracy": _share((read_as == test.objects)[familiar & (test.objects != "")]),
+        "shape_accuracy": _share((shapes == test.shapes)[shaped]),
+        "size_order": size_order(test[ordered], sizes[ordered]),
+        "nearest_match": _share(is_nearest_match(catalog, test[ordered], read_as[ordered])),
+        "group_accuracy": _share(right_group[sized]),
+    }
+    return {name: value for name, value in measures.items() if value is not None}
+
+
+def size_order(new: Grasps, read_sizes: Floats) -> float | None:
+    """Return Spearman's correlation between true and read size, averaged over the shapes that come in several sizes."""
+    by_shape = [(new.shapes == shape) & np.isfinite(read_sizes) for shape in np.unique(new.shapes)]
+    values = [spearman(new.sizes[rows], read_sizes[rows]) for rows in by_shape if len(set(new.sizes[rows])) > 1]
+    return float(np.mean(values)) if values else None
+
+
+def is_nearest_match(catalog: Catalog, new: Grasps, read_as: Text) -> NDArray[np.bool_]:
+    """Say of each grasp whether it was read as one of the two training objects of its shape nearest in size."""
+    shapes, sizes = catalog.describe(read_as)
+    matches = np.zeros(len(new), bool)
+    for row, (shape, size) in enumerate(zip(new.shapes, new.sizes, strict=True)):
+        gaps = np.abs(catalog.sizes[catalog.shapes == shape] - size)
+        gap = abs(sizes[row] - size)
+        matches[row] = shapes[row] == shape and np.isfinite(gap) and np.sum(gaps < gap - 1e-9) < 2
+    return matches
+
+
+def purity(clusters: NDArray[Any], classes: Text) -> float:
+    """Return the share of samples that are of their cluster's commonest class."""
+    codes = np.unique(classes, return_inverse=True)[1]
+    members = np.unique(clusters, return_inverse=True)[1]
+    pairs, counts = np.unique(members * (codes.max() + 1) + codes, return_counts=True)
+    best = np.zeros(members.max() + 1, np.intp)
+    np.maximum.at(best, pairs // (codes.max() + 1), counts)
+    return float(best.sum() / len(classes))
+
+
+def spearman(a: Floats, b: Floats) -> float:
+    """Return the rank correlation, or 0 if either is constant. Importing scipy.stats would double a report's time."""
+    x, y = _centred_ranks(a), _centred_ranks(b)
+    scale = np.sqrt((x @ x) * (y @ y))
+    return float(x @ y / scale) if scale else 0.0
+
+
+def _centred_ranks(values: Floats) -> Floats:
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[codes] - len(values) / 2)
+
+
+def _share(right: NDArray[np.bool_]) -> float | None:
+    return float(right.mean()) if len(right) else None

@@ -1,0 +1,122 @@
+"""The module that scores the networks and writes the run's results."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+import flowhand as fh
+from flowhand.modules import reporting
+from flowhand.modules.files import write_csv
+from flowhand.modules.soann import Network
+from flowhand.modules.soann.study.grasps import Grasps
+from flowhand.modules.soann.study.page import MEASURES, compose
+from flowhand.modules.soann.study.scoring import BASELINE, Scores, score
+
+_MAX_SCENES = 16
+_JOIN_AT = 256
+
+
+class HapticReport(fh.Module):
+    """Score the networks beside nearest neighbour, and write results.json, predictions.csv and report.html.
+
+    Grasps of the splits `new` and `fresh` are the test. If there are none, the networks are cross-validated.
+    """
+
+    networks = fh.Param(1, min=1, max=64, live=False, help="the number of inputs NETWORK, NETWORK2, NETWORK3, ...")
+    folds = fh.Param(5, min=2, max=1000, help="the folds of a cross-validation")
+    holds = fh.Param(True, help="keep runs of near-identical consecutive rows in one fold")
+    html = fh.Param(True, help="write report.html; a sweep is quicker without")
+
+    SAMPLE = fh.Input(event=True, help="every grasp, or batches of them")
+    NETWORK = fh.Input(event=True, help="a trained network; the last to arrive at each input is scored")
+    SCENE = fh.Input(event=True, optional=True, help="the simulated hand, closed on an object")
+    NOTES = fh.Input(event=True, optional=True, help="sentences on where the grasps came from")
+
+    batches = fh.State[list[dict[str, Any]]]([])
+    arrivals = fh.State(0)
+    latest = fh.State[dict[str, dict[str, Any]]]({})
+    scenes = fh.State[dict[str, dict[str, Any]]]({})
+    notes = fh.State[list[str]]([])
+
+    def declare(self) -> None:
+        self._inputs = ["NETWORK", *(f"NETWORK{number}" for number in range(2, self.networks + 1))]
+        for name in self._inputs[1:]:
+            self.add_port(name, fh.Input(event=True))
+
+    def prepare(self) -> None:
+        if self.html:  # after Ctrl-C a report has one second, which this import would use up
+            importlib.import_module("matplotlib.figure")
+
+    def tick(self) -> None:
+        if self.SAMPLE is not None:
+            self._collect(Grasps.from_event(self.SAMPLE))
+        for name in self._inputs:
+            if (network := getattr(self, name)) is not None:
+                self.latest[name] = dict(network)
+        if self.SCENE is not None and len(self.scenes) < _MAX_SCENES:
+            self.scenes.setdefault(str(self.SCENE["object"]), dict(self.SCENE))
+        if self.NOTES is not None:
+            self.notes += np.atleast_1d(self.NOTES).astype(str).tolist()
+
+    def report(self) -> None:
+        if not self.batches:
+            self.log.warning("No grasp was made, so there is nothing to report.")
+            reporting.write_results(self.folder, {"networks": {}})
+            return
+        grasps = Grasps.join([Grasps.from_event(batch) for batch in self.batches])
+        # A copy of the stream, so that reporting leaves the module's state as it was.
+        seed = int(np.random.Generator(self.rng.bit_generator.jumped()).integers(2**63))  # type: ignore[attr-defined]
+        scores = score(grasps, self._trained(), folds=self.folds, holds=self.holds, seed=seed)
+        if untrained := sum(name not in self.latest for name in self._inputs):
+            scores.warnings.insert(0, f"The run ended before {untrained} of {self.networks} networks were trained.")
+        reporting.write_results(self.folder, scores.results())
+        self._summarize(scores)
+        self._write_predictions(scores)
+        if self.html:
+            # The page without its figures comes first, in case Ctrl-C cuts the drawing short.
+            for figures in (False, True):
+                blocks = compose(scores, self.notes, self.scenes, figures=figures)
+                reporting.write_report(self.folder, "Haptic shape and size", blocks, key=self.path)
+
+    def _collect(self, grasps: Grasps) -> None:
+        if self.batches and not np.array_equal(grasps.sensors, self.batches[0]["sensors"]):
+            raise fh.InputError("this sample's sensors are not those of the earlier samples")
+        self.batches.append(grasps.to_event())
+        self.arrivals += 1
+        if self.arrivals % _JOIN_AT == 0:  # a long run's state is then a few arrays, and quick to save
+            recent = [Grasps.from_event(batch) for batch in self.batches[-_JOIN_AT:]]
+            self.batches[-_JOIN_AT:] = [Grasps.join(recent).to_event()]
+
+    def _trained(self) -> dict[str, Network]:
+        """Return the networks by class name. A second of one class is called SOM_2, after its input."""
+        networks: dict[str, Network] = {}
+        for number, name in enumerate(self._inputs, 1):
+            if name in self.latest:
+                kind = str(self.latest[name]["kind"])
+                networks[f"{kind}_{number}" if kind in networks else kind] = Network.from_arrays(self.latest[name])
+        return networks
+
+    def _summarize(self, scores: Scores) -> None:
+        self.log.info("%s", scores.split.description)
+        rows = [
+            [key, *(reporting.format_number(values.get(key)) for values in scores.measures.values())]
+            for key in MEASURES
+            if any(key in values for values in scores.measures.values())
+        ]
+        if rows:
+            self.summary(f"{len(scores.grasps):,} grasps", ["measure", *scores.measures], rows)
+        for warning in scores.warnings:
+            self.log.warning("%s", warning)
+
+    def _write_predictions(self, scores: Scores) -> None:
+        if not len(scores.test):
+            return
+        rows = scores.split.test
+        crossed = scores.split.method == "cross-validation"
+        columns = {
+            "grasp": rows + 1,
+            "label": scores.test.labels,
+            "fold" if crossed else "split": scores.split.folds[rows] + 1 if crossed else scores.test.splits,
+        } | {"baseline" if name == BASELINE else name: values for name, values in scores.read_as.items()}
+        write_csv(self.output_path("predictions.csv"), columns, zip(*columns.values(), strict=True))
