@@ -10,11 +10,22 @@ from flowhand.modules.soann.data import Floats, Indices
 from flowhand.modules.soann.estimator import Data
 from flowhand.modules.soann.topology import components
 
+ADAPTIVE_ROUNDS = 8
+TURNOVER = 0.05
+"""The share of the neurons that each adaptive round frees, to grow again where the error is."""
+
 
 class GCSDN(CellStructure):
     """Growing Cell Structures that also delete neurons where samples are sparse, and so fall into subnetworks."""
 
+    deletion = fh.Param(
+        "paper",
+        choices=("paper", "adaptive"),
+        live=False,
+        help="paper deletes the sparsest neuron; adaptive cuts only real valleys, and never stops when learning online",
+    )
     rounds = fh.Param(250, min=0, max=10**7, live=False, help="rounds of deleting and regrowing, by the paper's rule")
+    significance = fh.Param(3.75, min=0, help="how deep a valley the adaptive rule needs, in standard errors")
 
     weights: fh.State[Floats] = fh.State(np.empty((0, 0)))
     cells: fh.State[dict[str, Any]] = fh.State({})
@@ -33,10 +44,30 @@ class GCSDN(CellStructure):
         self.rounds_done, self.identities_used = 0, 1
 
     def steps_left(self) -> int:
-        return self.steps_for(self.neurons - len(self.weights) + self.rounds - self.rounds_done)
+        missing = self.neurons - len(self.weights)
+        if self.deletion == "paper":
+            return self.steps_for(missing + self.rounds - self.rounds_done)  # each round takes at least one insertion
+        return self.steps_for(missing or int(self.rounds_done < ADAPTIVE_ROUNDS))
 
     def adapt(self, data: Data, order: Indices) -> None:
-        self.rounds_done += self.adapt_cells(data, order, self.rounds - self.rounds_done)
+        if self.deletion == "paper":
+            self.rounds_done += self.adapt_cells(data, order, self.rounds - self.rounds_done)
+            return
+        while len(order):
+            if len(self.weights) >= self.neurons:
+                self._cut_valleys(data)
+            now, order = np.split(order, [self.steps_for(max(1, self.neurons - len(self.weights)))])
+            self.adapt_cells(data, now, deletions=0)
+
+    def _cut_valleys(self, data: Data) -> None:
+        from flowhand.modules.soann import surgery, valleys
+
+        pieces = components(len(self.weights), self.edges_)
+        basins, hits = valleys.find_basins(self.weights, pieces, data.astype(np.float64), self.significance)
+        size = int(self.neurons * (1 - TURNOVER))
+        self.weights, cells = surgery.reshape(self.weights, Cells(**self.cells), basins, hits, size)
+        self.cells = cells._asdict()
+        self.rounds_done += 1
 
     def _learned(self) -> None:
         self._identify()
