@@ -134,6 +134,6 @@ def render(
 
 
 def draw_scene(axes: "Axes", scene: fh.pictures.Scene, **view: Any) -> None:
-    """Show a scene on plain 2-D axes. `view` is passed to `render`; give scenes one `span` to draw them to one scale."""
+    """Show a scene on plain 2-D axes. `view` is passed to `render`; one `span` draws scenes to one scale."""
     axes.imshow((255 * render(scene, **view)).astype(np.uint8), interpolation="antialiased")
     axes.set_axis_off()
