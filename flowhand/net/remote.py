@@ -149,7 +149,7 @@ class Gate(Link):
 
         self._authenticator = ThreadAuthenticator(zmq.Context.instance())
         self._authenticator.start()
-        self._authenticator.configure_curve_callback(credentials_provider=_Trusted())
+        self._authenticator.configure_curve_callback("flowhand", _Trusted())
         super().__init__(_secure(zmq.ROUTER))
         self.socket.curve_server = self.socket.router_handover = self.socket.router_mandatory = True
         self.socket.zap_domain = b"flowhand"

@@ -1,5 +1,6 @@
 """The run's folder, and what the kernel itself keeps there."""
 
+import contextlib
 import datetime
 import functools
 import importlib.metadata
@@ -71,5 +72,6 @@ def keep_files(folder: Path, files: Mapping[str, Any]) -> None:
 def _versions() -> dict[str, str]:
     found = {"python": platform.python_version(), "machine": platform.machine()}
     for library in _LIBRARIES:
-        found |= {library: installed.version for installed in importlib.metadata.distributions(name=library)}
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            found[library] = importlib.metadata.version(library)
     return found

@@ -25,7 +25,7 @@ class Origin:
     )  # by module: "own", and after a swap "class", "seed"
 
     def load(self, graph: GraphSource | None, settings: Mapping[str, Any]) -> FlatGraph:
-        """Load `graph` (by default the one stored here) with the earlier settings and changes, then the new settings."""
+        """Load `graph` (by default the stored one) with the earlier settings and changes, then the new settings."""
         if graph is None:
             graph = self.document
         else:

@@ -53,7 +53,7 @@ def test_a_full_queue_fails_the_run():
 
 
 def test_an_error_in_the_background_fails_the_run_with_its_traceback():
-    with pytest.raises(fh.RunError, match="(?s)A failed.*parts.py.*on purpose"):
+    with pytest.raises(fh.RunError, match=r"(?s)A failed.*parts.py.*on purpose"):
         finished(graph(module("Faulty", "A", hook="tick", at=1, **{"async": True})))
 
 
