@@ -71,8 +71,9 @@ def to_array(value: Any) -> NDArray[np.float64]:
     return array
 
 
-_PARSERS: dict[Any, Callable[[Any], Any]] = {bool: to_bool, int: to_int, float: to_float, str: to_text}
+_PARSERS: dict[Any, Any] = {bool: to_bool, int: to_int, float: to_float, str: to_text}
 _PARSERS |= dict.fromkeys((list, tuple, np.ndarray), to_array)
+_KINDS: dict[Any, str] = {to_bool: "bool", to_int: "int", to_float: "float", to_array: "array"}
 
 
 class _Options(TypedDict, total=False):
@@ -107,20 +108,20 @@ class Param(Generic[T]):
             raise TypeError(f"a Param with the default {default!r} needs a type, such as type=float")
         if unknown := options.keys() - _Options.__optional_keys__:
             raise TypeError(f"Param takes no {min(unknown)}{suggest(min(unknown), _Options.__optional_keys__)}")
-        self._parse = _PARSERS.get(kind, kind)
+        self._parse: Callable[[Any], Any] = _PARSERS.get(kind, kind)
         self.name = ""
-        self.kind = {to_bool: "bool", to_int: "int", to_float: "float", to_array: "array"}.get(self._parse, "text")
+        self.kind = _KINDS.get(self._parse, "text")
         self.min, self.max = options.get("min"), options.get("max")
         self.choices = tuple(options.get("choices", ()))
         self.help = options.get("help", "")
         self.live = options.get("live", True)
         self.required = options.get("required", False)
-        self.default: Any = None
-        self.default = self.parse(default)
+        self._optional = default is None
+        self.default: Any = self.parse(default)
 
     def parse(self, value: Any) -> Any:
         """Return `value` as this parameter's type, or raise InputError with the rule that it breaks."""
-        if self.default is None and (value is None or (isinstance(value, str) and not value)):
+        if self._optional and (value is None or (isinstance(value, str) and not value)):
             return None
         parsed = self._parse(value)
         if self.choices:

@@ -93,7 +93,8 @@ def _compare_runs(
 
 def _graph(cls: type[Module], params: dict[str, Any], inputs: dict[str, Any], ticks: int) -> dict[str, Any]:
     data = {name for name, param in cls.parameters().items() if param.kind == "data"}
-    probe = cls(**{name: to_data(value) if name in data else value for name, value in params.items()})
+    values: dict[str, Any] = {name: to_data(value) if name in data else value for name, value in params.items()}
+    probe = cls(**values)
     probe.declare()
     ports = ports_of(probe, Input)
     for name in inputs.keys() - ports.keys():
@@ -117,7 +118,7 @@ def _graph(cls: type[Module], params: dict[str, Any], inputs: dict[str, Any], ti
 
 def _trace(run: Run, ticks: int) -> list[dict[str, bytes]]:
     names = list(run.engine.assembly.interfaces["Subject"].outputs)
-    trace = []
+    trace: list[dict[str, bytes]] = []
     while len(trace) < ticks and not run.finished:
         run.step()
         trace.append({name: pack(run[f"Subject.{name}"]) for name in names})

@@ -1,6 +1,7 @@
 import os
 import re
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +10,9 @@ from tests.commands import start
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _home_for_wider_fixtures(tmp_path_factory):
+def _environment(tmp_path_factory):
+    """Commands that tests start can import the tests' modules, and never see the user's own keys or runs."""
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
     os.environ["FLOWHAND_HOME"] = str(tmp_path_factory.mktemp("home"))
 
 

@@ -73,7 +73,8 @@ class Assembly:
                 for path, info in self.infos.items()
                 for given in taken_attributes(self.specs[path], info).values()
             )
-            unused_settings, self.notes = unused(flat, {origin for given in taken for origin in given.origins})
+            names = {name for info in self.infos.values() for name in info["params"]}
+            unused_settings, self.notes = unused(flat, {origin for given in taken for origin in given.origins}, names)
             problems += unused_settings
         try:
             self.plan = wire(flat, self.interfaces)
@@ -148,6 +149,7 @@ class Inspection:
     plan: Plan
     places: dict[str, str]
     notes: list[str]
+    interfaces: dict[str, Interface]
     classes: dict[str, dict[str, Any]]  # by module: its class's name, params, device, own_process and real_time
 
 
@@ -165,4 +167,4 @@ def inspect(
         assembly = Assembly(flat, crew, Placing(isolate, single_process), {}, 0, dry=True)
     finally:
         crew.close([])
-    return Inspection(flat, assembly.plan, assembly.processes, assembly.notes, assembly.infos)
+    return Inspection(flat, assembly.plan, assembly.processes, assembly.notes, assembly.interfaces, assembly.infos)

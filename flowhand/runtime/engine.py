@@ -96,9 +96,8 @@ class Engine:
         self.flat = self.origin.load(graph, options.settings)
         if self._saved and options.seed not in (None, self.origin.seed):
             raise InputError(f"the saved run has seed {self.origin.seed}; its random streams go on, so drop --seed")
-        self.origin.seed = next(
-            s for s in (options.seed, earlier and self.origin.seed, self.flat.seed, 0) if s is not None
-        )
+        if options.seed is not None or not earlier:
+            self.origin.seed = (self.flat.seed or 0) if options.seed is None else options.seed
         self.tick = self._saved["tick"] if self._saved else 0
         self.stop_at = self._last_tick()
         if replay:
@@ -111,10 +110,10 @@ class Engine:
             raise InputError(f"--ticks counts from the first run's start, and the saved run is at tick {self.tick}")
         if self.options.ticks is not None:
             return self.options.ticks
-        later = [stop for stop in (self._saved and self._saved["stop"], self.flat.stop) if stop is not None]
-        return (
-            math.inf if self.replay else next((stop for stop in later if stop > self.tick or not self._saved), math.inf)
-        )
+        if self._saved and not self.replay:  # an end that has been reached already is no reason to stop again
+            stops = (self._saved["stop"], self.flat.stop)
+            return next((stop for stop in stops if stop is not None and stop > self.tick), math.inf)
+        return math.inf if self.replay or self.flat.stop is None else self.flat.stop
 
     # Opening
 

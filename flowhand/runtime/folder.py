@@ -53,7 +53,7 @@ def make_folder(out: Path | None, name: str, overwrite: bool) -> Path:
 def describe_run(folder: Path, document: Mapping[str, Any], facts: Mapping[str, Any], files: Mapping[str, Any]) -> int:
     """Write run.json, graph.json and the copies of the data files. Return the file system's time for "now"."""
     try:
-        (folder / "run.json").write_text(json.dumps({"version": VERSION, **facts, "versions": _versions()}, indent=2))
+        (folder / "run.json").write_text(json.dumps({"version": VERSION, **facts, "versions": versions()}, indent=2))
         (folder / "graph.json").write_text(json.dumps(document, indent=2))
         keep_files(folder, files)
         return (folder / "run.json").stat().st_ctime_ns
@@ -69,7 +69,7 @@ def keep_files(folder: Path, files: Mapping[str, Any]) -> None:
 
 
 @functools.cache
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     found = {"python": platform.python_version(), "machine": platform.machine()}
     for library in _LIBRARIES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):

@@ -118,7 +118,7 @@ def connect(inlet: Inlet, lines: dict[str, Any], values: dict[str, Any], key: st
     shape = port.shape or ()
     whole = len(inlet.feeds) == len(first.delays) == 1 and first.take is None and isinstance(first.put, slice)
     whole = whole and line.now.size == math.prod(shape) and line.now.dtype == port.dtype
-    whole = whole and range(line.now.size)[first.put] == range(line.now.size)  # type: ignore[index]
+    whole = whole and first.put.indices(line.now.size) == (0, line.now.size, 1)
     if whole and delay == 0:
         values[key] = read_only(line.now).reshape(shape)
         return []

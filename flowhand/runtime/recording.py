@@ -32,7 +32,7 @@ class Recorder:
         self._flushed = 0.0
         with self._writing():
             self._file = self._path.open("wb")
-            self._writer = Writer(self._file)
+            self._writer: Any = Writer(self._file)
             self._writer.start(library="flowhand")
             self._add(HEADER, header["tick"], seal(FORMAT, VERSION, header))
         self.flush(header["tick"])
@@ -97,7 +97,7 @@ def read_header(folder: Path) -> dict[str, Any]:
 
 def read_records(folder: Path, wanted: tuple[str, ...] = ("",)) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield the marks, and the records of whole ticks whose topic begins with one of `wanted`, in order."""
-    waiting = []
+    waiting: list[tuple[str, dict[str, Any]]] = []
     for topic, data in _messages(folder / FILE):
         if topic == WHOLE:
             mark = msgpack.unpackb(data)

@@ -3,18 +3,19 @@
 import atexit
 import contextlib
 import dataclasses
+import functools
 import math
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from flowhand.errors import InputError
 from flowhand.net.control import ControlServer
 from flowhand.params import Param
-from flowhand.runtime import changes, saving, status
+from flowhand.runtime import changes, commands, saving, status
 from flowhand.runtime.engine import INTERRUPT_SECONDS, Engine, Options
 from flowhand.runtime.folder import safe_name
 from flowhand.runtime.journal import Journal
@@ -52,7 +53,7 @@ class Run:
     def listen(self) -> Self:
         """Begin to take commands from other terminals. `launch` has already done this."""
         if self._control:
-            self._control.start(self._command)
+            self._control.start(functools.partial(commands.obey, self))
         return self
 
     @property
@@ -258,16 +259,6 @@ class Run:
         if self.engine.error is not None:
             self._told = True
             raise self.engine.error from None
-
-    def _command(self, command: str, arguments: dict[str, Any]) -> Any:
-        engine = self.engine
-        commands: dict[str, Callable[..., Any]] = {
-            "set": lambda name, value, folder: changes.set_parameter(engine, name, value, folder),
-            "swap": lambda path, to, params, folder: str(changes.swap(engine, path, to, params, folder)),
-            "safe": self.make_safe,
-        }
-        commands |= {name: getattr(self, name) for name in ("status", "pause", "step", "resume", "stop", "save")}
-        return commands[command](**arguments)
 
     def _at_exit(self) -> None:
         self.__exit__(KeyboardInterrupt)
