@@ -4,6 +4,7 @@ A run listens on loopback. Its port, key and token are in a file that only its u
 the run lives. Nothing here loads numpy, so that `flowhand status` answers at once.
 """
 
+import contextlib
 import fcntl
 import hmac
 import itertools
@@ -16,7 +17,7 @@ import socket
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 import zmq
@@ -126,13 +127,77 @@ class ControlServer:
         if len(frames) != 3 or not hmac.compare_digest(frames[1], self._token.encode()):
             return
         reply: dict[str, Any]
+        attached = []
         try:
-            reply = {"result": handle(*json.loads(frames[2]))}
+            result = handle(*json.loads(frames[2]))
+            reply, attached = ({}, [result]) if isinstance(result, bytes) else ({"result": result}, [])
         except FlowhandError as error:
             reply = {"error": str(error), "status": error.exit_status}
         except Exception as error:
             reply = {"error": f"the run could not do that: {error!r}", "status": 1}
-        self._post([frames[0], json.dumps(reply).encode()])
+        self._post([frames[0], json.dumps(reply).encode(), *attached])
+
+
+class Gone(RunError):
+    """The run has ended."""
+
+
+class Connection:
+    """To one live run, and never to a later one of the same name. Any number of threads may wait on it at once."""
+
+    def __init__(self, name: str) -> None:
+        self._path = _folder() / f"{name}.json"
+        self._entry = ""
+        self._idle: queue.SimpleQueue[zmq.SyncSocket] = queue.SimpleQueue()
+
+    def request(self, command: str, **arguments: Any) -> Any:
+        """Have the run do `command`, and return its result: JSON data, or bytes."""
+        until = monotonic() + REPLY_SECONDS
+        while (alive := self._lives()) and not self._entry and monotonic() < until:  # empty while the run is starting
+            sleep(0.02)
+        if alive and self._entry:
+            entry = json.loads(self._entry)
+            dealer = self._dealer(entry)
+            dealer.send_multipart([entry["token"].encode(), json.dumps([command, arguments]).encode()])
+            while not (ready := dealer.poll(100)) and alive and monotonic() < until:
+                alive = self._lives()  # and one more wait, since the reply to `stop` is sent as the run ends
+            if ready:
+                frames = dealer.recv_multipart()
+                self._idle.put(dealer)
+                return _result(frames)
+            dealer.close()
+        if not alive:
+            raise Gone(f"the run {self._path.stem} ended before it answered")
+        raise RunError(f"the run {self._path.stem} did not answer")
+
+    def close(self) -> None:
+        while not self._idle.empty():
+            self._idle.get().close()
+
+    def _lives(self) -> bool:
+        try:
+            entry = self._path.read_text()
+        except FileNotFoundError:
+            return False
+        self._entry = self._entry or entry
+        return entry == self._entry and _alive(self._path)
+
+    def _dealer(self, entry: dict[str, Any]) -> zmq.SyncSocket:
+        try:
+            return self._idle.get_nowait()
+        except queue.Empty:
+            dealer = new_socket(zmq.DEALER)
+            dealer.curve_publickey, dealer.curve_secretkey = zmq.curve_keypair()
+            dealer.curve_serverkey = entry["key"].encode()
+            dealer.connect(f"tcp://127.0.0.1:{entry['port']}")
+            return dealer
+
+
+def _result(frames: list[bytes]) -> Any:
+    reply = json.loads(frames[0])
+    if "error" in reply:
+        raise (InputError if reply["status"] == 2 else RunError)(reply["error"])
+    return reply["result"] if reply else frames[1]
 
 
 def request(run: str | None, command: str, **arguments: Any) -> Any:
@@ -144,24 +209,5 @@ def request(run: str | None, command: str, **arguments: Any) -> Any:
         raise InputError(f"{len(names)} runs are alive; choose one with --run: {', '.join(names)}")
     if run is not None and run not in names:
         raise InputError(f"no run named {run} is alive{suggest(run, names)}")
-    path = _folder() / f"{run or names[0]}.json"
-    until = monotonic() + REPLY_SECONDS
-    with new_socket(zmq.DEALER) as dealer:
-        sent = False
-        while monotonic() < until:
-            alive = _alive(path)
-            if alive and not sent and (text := path.read_text()):  # empty while the run is starting
-                entry = json.loads(text)
-                dealer.curve_publickey, dealer.curve_secretkey = zmq.curve_keypair()
-                dealer.curve_serverkey = entry["key"].encode()
-                dealer.connect(f"tcp://127.0.0.1:{entry['port']}")
-                dealer.send_multipart([entry["token"].encode(), json.dumps([command, arguments]).encode()])
-                sent = True
-            if dealer.poll(100):
-                reply = json.loads(dealer.recv())
-                if "error" in reply:
-                    raise (InputError if reply["status"] == 2 else RunError)(reply["error"])
-                return reply["result"]
-            if not alive:
-                raise RunError(f"the run {path.stem} ended before it answered")
-    raise RunError(f"the run {path.stem} did not answer")
+    with contextlib.closing(Connection(run or names[0])) as connection:
+        return connection.request(command, **arguments)
