@@ -6,9 +6,9 @@ import numpy as np
 
 import flowhand as fh
 from flowhand.modules.soann.cells import Cells, CellStructure
-from flowhand.modules.soann.data import Floats, Indices
+from flowhand.modules.soann.data import Floats, Indices, spaced
 from flowhand.modules.soann.estimator import Data
-from flowhand.modules.soann.topology import components
+from flowhand.modules.soann.topology import best_of_each, components
 
 ADAPTIVE_ROUNDS = 8
 TURNOVER = 0.05
@@ -74,17 +74,24 @@ class GCSDN(CellStructure):
         super()._learned()
 
     def _identify(self) -> None:
-        """Let each identity pass to the piece that has most of its neurons. Other pieces get new ones."""
+        """Hand the identities on.
+
+        Of a subnetwork that has split, the part with the older samples keeps its identity, and the others get new ones.
+        Of subnetworks that have merged, the one with more recent samples does, so that a dying one takes over none.
+        """
         old = self.subnetworks_
         pieces = components(len(old), self.edges_)
-        pairs, sizes = np.unique(pieces << 40 | old, return_counts=True)
-        heirs: dict[int, int] = {}
-        for pair in pairs[np.argsort(-sizes, kind="stable")].tolist():
-            piece, identity = divmod(pair, 1 << 40)
-            if piece not in heirs and identity not in heirs.values():
-                heirs[piece] = identity
-        for piece in range(pieces.max() + 1):
-            if piece not in heirs:
-                heirs[piece] = self.identities_used
-                self.identities_used += 1
-        self.cells["identities"] = np.array([heirs[piece] for piece in range(len(heirs))])[pieces]
+        winners = self.predict(self.samples[spaced(len(self.samples), self.memory)])
+        # Neurons count a little too, for subnetworks that win no sample.
+        newness = np.linspace(0, 1, len(winners))
+        recent, ages = (np.bincount(winners, share**2, len(old)) + 1e-6 for share in (newness, 1 - newness))
+        pairs, pair_of = np.unique(pieces << 40 | old, return_inverse=True)
+        piece_of, identity_of = np.divmod(pairs, 1 << 40)
+        claims = best_of_each(piece_of, np.bincount(pair_of, recent))
+        heirs = claims[best_of_each(identity_of[claims], np.bincount(pair_of, ages)[claims])]
+        identities = np.full(pieces.max() + 1, -1)
+        identities[piece_of[heirs]] = identity_of[heirs]
+        born = np.flatnonzero(identities < 0)
+        identities[born] = self.identities_used + np.arange(len(born))
+        self.identities_used += len(born)
+        self.cells["identities"] = identities[pieces]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from flowhand.modules.soann.data import Floats, Indices, Text
-from flowhand.modules.soann.topology import nearest_sources, split_by
+from flowhand.modules.soann.topology import best_of_each, nearest_sources, split_by
 
 
 def vote(count: int, winners: Indices, distances: Floats, labels: Text) -> Text:
@@ -14,9 +14,9 @@ def vote(count: int, winners: Indices, distances: Floats, labels: Text) -> Text:
         pairs, pair_of, votes = np.unique(
             winners[labelled] * len(names) + codes, return_inverse=True, return_counts=True
         )
-        ranked = pairs[np.lexsort((np.bincount(pair_of, distances[labelled]), -votes))]
-        neurons, best = np.unique(ranked // len(names), return_index=True)
-        result[neurons] = names[ranked[best] % len(names)]
+        neurons, choices = np.divmod(pairs, len(names))
+        best = best_of_each(neurons, votes, -np.bincount(pair_of, distances[labelled]))
+        result[neurons[best]] = names[choices[best]]
     return result
 
 

@@ -48,3 +48,9 @@ def split_by(keys: np.typing.NDArray[np.generic]) -> list[Indices]:
     """Return the indices of the rows that share each key, in the order of the keys."""
     order = np.argsort(keys, kind="stable")
     return np.split(order, np.flatnonzero(keys[order][1:] != keys[order][:-1]) + 1) if len(keys) else []
+
+
+def best_of_each(keys: Indices, *scores: np.typing.NDArray[np.number]) -> Indices:
+    """Return, for each key, the index of its row with the highest score. Later scores break ties."""
+    order = np.lexsort([-score for score in reversed(scores)])
+    return order[np.unique(keys[order], return_index=True)[1]]

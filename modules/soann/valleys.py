@@ -36,7 +36,7 @@ class Density:
         if self.k < 3:
             return np.inf
         distances = self._distances(self.samples[spaced(len(self.samples), 300)])[:, 1:] + 1e-30
-        return float(np.log(distances[:, -1:] / distances[:, :-1]).mean() / np.sqrt(self.k))
+        return float(np.median(np.log(distances[:, -1:] / distances[:, :-1]).mean(axis=1)) / np.sqrt(self.k))
 
     def _distances(self, points: Floats) -> Floats:
         return np.asarray(self._tree.query(points, list(range(1, self.k + 1)))[0])
