@@ -1,0 +1,84 @@
+"""A hand's boards and their ports, opened and closed as one."""
+
+import math
+import time
+from collections.abc import Sequence
+
+import flowhand as fh
+from flowhand.modules.hand.boards import placing
+from flowhand.modules.hand.boards.link import Link, LinkError, NoReply
+from flowhand.modules.hand.boards.protocols.board import Board
+from flowhand.modules.hand.boards.wiring import Part
+
+
+def split_ports(text: str, parts: Sequence[Part]) -> list[str]:
+    """Return a port for each board, from the `port` parameter."""
+    ports = [port.strip() for port in text.split(",") if port.strip()]
+    if not ports:
+        raise fh.InputError("say where the board is, as in --set port=/dev/ttyACM0; `flowhand hand ports` lists them")
+    if "://" in text:
+        raise fh.InputError(
+            f"port {text} is a URL, but the watchdog has to run where the cable is plugged in. "
+            "Run `flowhand host` on that machine, and give its device path."
+        )
+    if len(ports) != len(parts):
+        names = [part.protocol.__name__ for part in parts]
+        needs = f"a {names[0]} has one port"
+        if len(parts) > 1:
+            needs = f"give two ports with a comma between: the {names[0]}'s, then that of the sensors' {names[1]}"
+        raise fh.InputError(f"{needs}; got {text}")
+    return ports
+
+
+class Connection:
+    def __init__(self, parts: Sequence[Part], ports: Sequence[str], confined: bool = False) -> None:
+        self._parts, self.ports, self._confined = parts, ports, confined
+        self._boards: list[Board] = []
+        self.placer: placing.Placer | None = None
+        """Set if the board is an emulator."""
+
+    @property
+    def servos(self) -> Board:
+        return self._boards[0]
+
+    def open(self) -> None:
+        """Connect to every board, leaving the servos limp. After a failure nothing is left open."""
+        self._find_emulator(self.ports[0])
+        try:
+            for part, port in zip(self._parts, self.ports, strict=True):
+                link = Link(port, part.baud, self._confined)
+                self._boards.append(board := part.protocol(link, part.setup))
+                _connect(board)
+        except BaseException:
+            self.close()
+            raise
+
+    def _find_emulator(self, port: str) -> None:
+        placer = placing.find(port)
+        if self.placer and not placer:  # a pseudo-terminal's name soon passes to somebody's shell
+            raise LinkError(f"the emulator on {port} has gone. Start it again.")
+        self.placer = placer
+
+    def close(self) -> None:
+        while self._boards:
+            self._boards.pop().link.close()
+        if self.placer:
+            self.placer.close()
+
+    def allow(self, seconds: float = math.inf) -> None:
+        """Limit the time that the following requests may take together."""
+        for board in self._boards:
+            board.link.deadline = time.monotonic() + seconds
+
+    def read(self) -> dict[int, int]:
+        return {channel: value for board in self._boards for channel, value in board.read().items()}
+
+
+def _connect(board: Board) -> None:
+    try:
+        board.connect()
+        board.read()
+    except NoReply as error:
+        if board.own_encoders:  # a bus has already said which servo, and what to check
+            raise
+        raise LinkError(f"{error}: is it a {type(board).__name__}? {board.advice}") from None

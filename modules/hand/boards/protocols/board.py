@@ -1,0 +1,89 @@
+"""What the safety layer asks of every board."""
+
+import statistics
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import flowhand as fh
+from flowhand.modules.hand.boards.link import Link
+
+Goals = Mapping[int, int]
+"""Positions in the board's own unit (microseconds of pulse, or a bus servo's steps), by channel, pin or id."""
+
+FULL_SCALE = 1023
+VOTES = 3
+"""How often a sensor is read where replies have no checksum. Their median is proof against one damaged value."""
+
+
+class ServoFault(fh.RunError):
+    """A board or a servo says that something is wrong, and only a person can mend it."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Where a hand is plugged into a board, and the limits that the board itself can keep."""
+
+    servos: tuple[int, ...] = ()
+    sensors: tuple[int, ...] = ()
+    speeds: tuple[float, ...] = ()
+    """For each servo, in the board's units a second."""
+    currents: tuple[int, ...] = ()
+    """For each servo, in mA."""
+    torque: float = 0.5
+    gains: tuple[int, ...] = ()
+    series: str = "sts"
+
+
+class Board(ABC):
+    """One protocol, spoken over an open link. It keeps no limits of its own: that is the safety layer's job."""
+
+    baud: ClassVar[int]
+    servo_channels: ClassVar[Sequence[int]]
+    sensor_channels: ClassVar[Sequence[int]] = ()
+    own_encoders: ClassVar[bool] = False
+    """`read()` gives every servo's position under its id, in the unit of its goals."""
+    positions: ClassVar[range]
+    """The goals that it understands."""
+    advice: ClassVar[str]
+    """What to check when it does not answer."""
+
+    def __init__(self, link: Link, setup: Setup) -> None:
+        self.link, self.setup = link, setup
+
+    @abstractmethod
+    def connect(self) -> None:
+        """Get in step with the board and set it up, leaving every servo limp."""
+
+    def arm(self, goals: Goals) -> None:
+        """Start to drive limp servos, at these positions."""
+        self.move(goals)
+
+    @abstractmethod
+    def move(self, goals: Goals) -> None:
+        """Send new positions to armed servos."""
+
+    @abstractmethod
+    def read(self) -> dict[int, int]:
+        """Return the sensors as they are now, by channel. An answer also shows that earlier commands have arrived."""
+
+    @abstractmethod
+    def relax(self) -> None:
+        """Make every servo limp, trying all of them even if one fails."""
+
+
+def seven_bit(value: int) -> bytes:
+    """Split a 14-bit number into two data bytes, low first."""
+    return bytes([value & 0x7F, value >> 7 & 0x7F])
+
+
+def vote(values: Iterable[int]) -> int:
+    return statistics.median_low(values)
+
+
+def spans(ids: Sequence[int]) -> str:
+    """Write 0, 1, 2, 5 as `0-2, 5`."""
+    starts = sorted(id for id in ids if id - 1 not in ids)
+    ends = sorted(id for id in ids if id + 1 not in ids)
+    return ", ".join(f"{start}-{end}" if end > start else str(start) for start, end in zip(starts, ends, strict=True))

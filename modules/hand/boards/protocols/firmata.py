@@ -1,0 +1,115 @@
+"""An Arduino running StandardFirmata: servos on digital pins, potentiometers on analog channels."""
+
+import math
+import re
+import time
+from collections.abc import Sequence
+
+from flowhand.modules.hand.boards.link import Link
+from flowhand.modules.hand.boards.protocols.board import VOTES, Board, Goals, ServoFault, Setup, seven_bit, vote
+
+REPORT_ANALOG, ANALOG, SET_MODE, VERSION, RESET = 0xC0, 0xE0, 0xF4, 0xF9, 0xFF
+START_SYSEX, END_SYSEX = 0xF0, 0xF7
+MAPPING_QUERY, MAPPING, EXTENDED_ANALOG, SERVO_CONFIG, SAMPLING_INTERVAL = 0x69, 0x6A, 0x6F, 0x70, 0x7A
+OUTPUT_MODE = 1
+NOT_ANALOG = 0x7F
+INTERVAL_MS = 10  # sixteen channels take 8.3 ms on the wire
+BOOT_TRIES = 100  # about 6 s: opening the port resets the board
+MAX_AGE = 0.06
+
+_VERSION = re.compile(rb"\xf9\x02[\x00-\x7f]")
+_REPORT = re.compile(rb"([\xe0-\xef])([\x00-\x7f])([\x00-\x07])")
+_MAPPING = re.compile(rb"\xf0\x6a([\x00-\x0f\x7f]+)\xf7")
+
+
+def sysex(command: int, data: bytes = b"") -> bytes:
+    return bytes([START_SYSEX, command, *data, END_SYSEX])
+
+
+def servo_config(pin: int, shortest: int, longest: int) -> bytes:
+    return sysex(SERVO_CONFIG, bytes([pin]) + seven_bit(shortest) + seven_bit(longest))
+
+
+def analog_write(pin: int, value: int) -> bytes:
+    if pin < 16:
+        return bytes([ANALOG | pin]) + seven_bit(value)
+    return sysex(EXTENDED_ANALOG, bytes([pin]) + seven_bit(value))
+
+
+def parse_version(data: bytes) -> int | None:
+    """Return where in `data` the answer to a version query ends."""
+    return found.end() if (found := _VERSION.search(data)) else None
+
+
+def parse_mapping(data: bytes) -> bytes | None:
+    """Return each pin's analog channel."""
+    return found[1] if (found := _MAPPING.search(data)) else None
+
+
+def parse_scan(data: bytes, channels: Sequence[int], earlier: bytes = b"") -> tuple[list[int], bytes] | None:
+    """Return the channels' values, and the reports that they were taken from.
+
+    Reports stream with no time on them. The answer to a version query marks the present in that stream: what follows
+    it is new. Without `earlier` reports, which are known to be recent, all must follow it.
+    """
+    if (present := parse_version(data)) is None:
+        return None
+    stream = earlier + data if earlier else data[present:]
+    reports = [found[0] for found in _REPORT.finditer(stream)][-(VOTES + 1) * len(channels) :]
+    values = [[low | high << 7 for head, low, high in reports if head == ANALOG | channel] for channel in channels]
+    if any(len(seen) < VOTES for seen in values):
+        return None
+    return [vote(seen[-VOTES:]) for seen in values], b"".join(reports)
+
+
+class Firmata(Board):
+    baud = 57600
+    servo_channels = (*range(2, 13), *range(14, 64))  # pin 13 blinks at start-up
+    sensor_channels = range(16)
+    positions = range(544, 2401)  # below 544 a value means degrees, so that 500 would be full travel
+    advice = "Upload StandardFirmata to the Arduino (Examples > Firmata in the Arduino IDE)."
+
+    def __init__(self, link: Link, setup: Setup) -> None:
+        super().__init__(link, setup)
+        self._reports, self._reported = b"", -math.inf
+
+    def connect(self) -> None:
+        self.link.ask(bytes([END_SYSEX, VERSION]), parse_version, tries=BOOT_TRIES)
+        self.link.send(bytes([RESET]))
+        self._check_pins(self.link.ask(sysex(MAPPING_QUERY), parse_mapping, reply_size=128))
+        reporting = b"".join(bytes([REPORT_ANALOG | channel, 1]) for channel in self.setup.sensors)
+        self.link.send(sysex(SAMPLING_INTERVAL, seven_bit(INTERVAL_MS)) + reporting)
+
+    def _check_pins(self, mapping: bytes) -> None:
+        lacking = [f"A{channel}" for channel in self.setup.sensors if channel not in mapping]
+        lacking += [f"pin {pin}" for pin in self.setup.servos if pin >= len(mapping)]
+        if lacking:
+            raise ServoFault(f"the Arduino on {self.link.port} has no {', '.join(lacking)}. A Mega has 16 inputs.")
+        for pin in self.setup.servos:
+            if mapping[pin] in self.setup.sensors:
+                raise ServoFault(f"pin {pin} is A{mapping[pin]}, and the profile has both a servo and a sensor on it.")
+
+    def arm(self, goals: Goals) -> None:
+        # Attaching starts pulses at once, so each position follows its own attach.
+        limits = self.positions[0], self.positions[-1]
+        self.link.send(b"".join(servo_config(pin, *limits) + analog_write(pin, pulse) for pin, pulse in goals.items()))
+
+    def move(self, goals: Goals) -> None:
+        self.link.send(b"".join(analog_write(*goal) for goal in goals.items()))
+
+    def read(self) -> dict[int, int]:
+        waiting = self.link.receive()
+        earlier = self._reports + waiting if waiting else b""
+
+        def parse(data: bytes) -> tuple[list[int], bytes] | None:
+            recent = time.monotonic() - self._reported < MAX_AGE
+            return parse_scan(data, self.setup.sensors, earlier if recent else b"")
+
+        # The reply queues behind an arming, 14 bytes a servo at most, and the reports that follow take three rounds.
+        size = 14 * len(self.setup.servos) + VOTES * INTERVAL_MS * self.link.baud // 10_000
+        readings, self._reports = self.link.ask(bytes([VERSION]), parse, size)
+        self._reported = time.monotonic()
+        return dict(zip(self.setup.sensors, readings, strict=True))
+
+    def relax(self) -> None:
+        self.link.send(bytes([END_SYSEX]) + b"".join(bytes([SET_MODE, pin, OUTPUT_MODE]) for pin in self.setup.servos))

@@ -1,0 +1,117 @@
+"""What the commands share: a small graph that holds the hand, on this machine or on a host."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import flowhand as fh
+from flowhand.modules.hand.profile import Floats, Profile, save_profile
+from flowhand.modules.hand.schema import Joint
+
+TICK = 0.02
+SETTLE = 0.3
+READINGS = 8
+PATIENCE = 15.0
+
+
+class Jog(fh.Module):
+    """Send a hand's servos to `targets` each time that is set. `flowhand hand test` and `calibrate` use it."""
+
+    targets = fh.Param([0.0], help="A position for each servo, in raw units.")
+    POSITIONS = fh.Output(event=True, help="For a Hand's POSITIONS.")
+
+    def start(self) -> None:
+        self._sent = self.targets
+
+    def tick(self) -> None:
+        if self.targets is not self._sent:
+            self.POSITIONS = self._sent = self.targets
+
+
+@contextmanager
+def launched(graph: dict[str, Any], host: str | None) -> Iterator[fh.Run]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        fh.launch({"name": "hand"} | graph, hosts={"robot": host} if host else {}, out=folder) as run,
+    ):
+        yield run
+
+
+class Session:
+    """A hand that is armed, and ticks by itself while a person thinks."""
+
+    def __init__(self, run: fh.Run, profile: Profile, board: str) -> None:
+        self._run, self.wiring = run, profile.wiring(board)
+        self._at = self.wiring.servos.to_raw(profile.posture("open"))
+
+    def go(self, targets: Floats, start: Floats | None = None) -> Floats:
+        """Move the servos, and return several readings of the sensors once they have arrived, all in raw units."""
+        travel = float(np.max(np.abs(targets - (self._at if start is None else start)) / self.wiring.servos.speed))
+        self._at, give_up = targets, time.monotonic() + travel + PATIENCE
+        while time.monotonic() < give_up:
+            if (armings := self._look()[0]) is None:
+                continue
+            self._run.set("Jog.targets", targets)
+            time.sleep(travel + SETTLE)
+            looks = [self._look() for _ in range(READINGS)]
+            if all(seen == armings for seen, _ in looks):  # or it went safe meanwhile, and dropped the targets
+                return np.array([raw for _, raw in looks])
+        raise self._gone()
+
+    def read(self) -> Floats:
+        give_up = time.monotonic() + PATIENCE
+        while time.monotonic() < give_up:
+            armings, raw = self._look()
+            if armings is not None:
+                return raw
+        raise self._gone()
+
+    def _look(self) -> tuple[float | None, Floats]:
+        time.sleep(TICK)
+        if self._run.finished:
+            self._run.wait()  # raises what ended it
+            raise fh.RunError("the run was stopped")
+        armings, ready, raw = self._run.read(["Hand.ARMINGS", "Hand.READY", "Hand.RAW"]).values()
+        return float(armings[0]) if ready[0] else None, raw
+
+    def _gone(self) -> fh.RunError:
+        return fh.RunError(f"the hand has not stayed ready for {PATIENCE:g} s. Check its cables and its power.")
+
+
+@contextmanager
+def session(profile: Profile, board: str, port: str, host: str | None) -> Iterator[Session]:
+    with tempfile.TemporaryDirectory() as folder:
+        save_profile(profile, path := Path(folder, f"{board}.toml"))
+        graph = {
+            "tick_duration": TICK,
+            "modules": [
+                {"class": "Jog", "name": "Jog"},
+                {"class": board, "name": "Hand", "host": "robot", "profile": str(path), "port": port},
+            ],
+            "connections": [{"source": "Jog.POSITIONS", "target": "Hand.POSITIONS"}],
+        }
+        with launched(graph, host) as run:
+            run.resume()
+            yield Session(run, profile, board)
+
+
+def chosen(joints: Sequence[Joint], names: Sequence[str]) -> list[Joint]:
+    """Return the joints that `--joint` names, or all of them."""
+    known = [joint.name for joint in joints]
+    for name in names:
+        if name not in known:
+            raise fh.InputError(f"there is no joint {name}{fh.suggest(name, known)}")
+    return [joint for joint in joints if joint.name in names or not names]
+
+
+def show_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Plain lines that never wrap, so that a port's path can be copied."""
+    widths = [max(map(len, column)) for column in zip(columns, *rows, strict=True)]
+    for row in (columns, *rows):
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

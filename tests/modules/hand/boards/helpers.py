@@ -1,0 +1,103 @@
+"""Emulated benches that note what their servos are told, and the safety layer on its own."""
+
+import logging
+import time
+from contextlib import contextmanager
+
+import numpy as np
+from msgspec.structs import replace
+
+from flowhand.modules.hand.boards.connection import Connection
+from flowhand.modules.hand.boards.emulators.server import Emulator
+from flowhand.modules.hand.boards.safety import Guard
+from flowhand.modules.hand.boards.wiring import PROTOCOLS, parts_of
+from flowhand.modules.hand.profile import load_profile
+from flowhand.modules.hand.schema import Safety
+
+BOARDS = list(PROTOCOLS)
+LUCS = load_profile("lucs")
+FREE = replace(LUCS, geometry=None)
+"""The LUCS hand with no physics and no noise: each joint simply follows its servo."""
+
+
+def with_safety(action, hold_time=5.0, profile=FREE):
+    return replace(profile, safety=Safety(action, hold_time))
+
+
+def with_table(profile, board, **changes):
+    return replace(profile, boards=profile.boards | {board: replace(profile.boards[board], **changes)})
+
+
+def scs(profile=FREE):
+    """Return the profile for a hand of SCS servos."""
+    table, line = profile.boards["Feetech"], {"span": (0, 1023), "raw": (400, 707)}
+    servos, sensors = replace(table.servos, **line), replace(table.sensors, **line)
+    return with_table(profile, "Feetech", servos=servos, sensors=sensors, options={"series": "scs"})
+
+
+class Watched(Emulator):
+    """An emulator that keeps every change of a servo's goal, as (time, channel, goal or None)."""
+
+    def __init__(self, board, profile=FREE, **options):
+        super().__init__(board, profile, **options)
+        self.board, self.profile, self.wiring = board, profile, self.plant.wiring
+        self.history = []
+        self.plant.on_change = lambda channel, goal: self.history.append((time.monotonic(), channel, goal))
+
+    @property
+    def limp(self):
+        return all(goal is None for goal in self.plant.goals.values())
+
+    @property
+    def powered(self):
+        return None not in self.plant.goals.values()
+
+    @property
+    def angles(self):
+        """What the servos are being told, in degrees."""
+        return self.wiring.servos.to_degrees(list(self.plant.goals.values()))
+
+    def raw(self, posture):
+        return self.wiring.servos.to_raw(self.profile.posture(posture))
+
+    def went_limp(self):
+        """Wait until every servo is limp, and return when the last one became so."""
+        wait_for(lambda: self.limp)
+        return self.history[-1][0]
+
+
+def wait_for(condition, timeout=30.0, pause=0.005):
+    give_up = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < give_up, "waited in vain"
+        time.sleep(pause)
+    return result
+
+
+@contextmanager
+def guarded(bench, port=None):
+    connection = Connection(parts_of(bench.profile, bench.board), (port or bench.port).split(","))
+    guard = Guard(connection, bench.profile, bench.wiring, logging.getLogger("hand"))
+    guard.start()
+    try:
+        yield guard
+    finally:
+        guard.close()
+
+
+def tick_until(guard, done, targets=None):
+    """Tick at 50 Hz until `done` likes a reading, and return it."""
+
+    def tick():
+        readings = guard.tick(targets)
+        return [readings] if readings is not None and done(readings) else None
+
+    return wait_for(tick, pause=0.02)[0]
+
+
+def go(guard, bench, posture):
+    """Tick until the sensors show a posture."""
+    wanted = bench.profile.posture(posture)[[joint.sensor for joint in bench.profile.servos]]
+    return tick_until(
+        guard, lambda raw: np.allclose(bench.wiring.sensors.to_degrees(raw), wanted, atol=0.5), bench.raw(posture)
+    )
