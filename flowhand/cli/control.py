@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from flowhand.cli import options
+from flowhand.cli.columns import columns
 from flowhand.cli.text import printable
 
 _run = click.option("--run", metavar="RUN", help="Which run, if several are alive.")
@@ -35,16 +36,15 @@ def status(run: str | None, as_json: bool) -> None:
         for key, label in (("waiting_for", "waiting for"), ("question", "asking:"))
         if found[key]
     ]
-    rows = [["module", "class", "process", "per tick", "state", "errors"]]
+    rows = []
     for path, module in found["modules"].items():
         seconds = module["seconds_per_tick"]
         time = "" if seconds is None else f"{seconds * 1e6:.1f} us" if seconds < 1e-3 else f"{seconds * 1e3:.1f} ms"
         place = module["process"] + (f" on {module['host']}" if module["host"] else "")
         errors = f"{module['errors']}: {module['last_error'].splitlines()[0]}" if module["last_error"] else "0"
         rows.append([path, module["class"], place, time, module["state"], errors])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)]
     click.echo(printable("\n".join(lines)))
+    click.echo(columns(["module", "class", "process", "per tick", "state", "errors"], rows))
 
 
 @click.command()

@@ -33,7 +33,7 @@ def attend(make_engine: Callable[[], Engine], name: str | None, view: bool) -> N
 
         require_extra()
     run = Run(make_engine(), name)
-    terminal = Terminal(run)
+    terminal = Terminal(run, view)
     run.journal.listener, run.engine.on_stuck = terminal.hear, terminal.exit_stuck
     terminal.catch_signals()
     try:
@@ -58,8 +58,8 @@ def _short(folder: os.PathLike[str]) -> str:
 
 
 class Terminal:
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, viewed: bool) -> None:
+        self._run, self._viewed = run, viewed
         self._lock = threading.RLock()
         self._bars: Progress | None = None
         self._tasks: dict[str, TaskID] = {}
@@ -166,7 +166,8 @@ class Terminal:
                 click.echo(f"{printable(question)} ", nl=False)
                 line = self._read_line(typed, question)
                 if line == b"":
-                    run.engine.crew.abort(InputError(f"there is no terminal to answer: {question}"))
+                    if not self._viewed:  # the page can answer too
+                        run.engine.crew.abort(InputError(f"there is no terminal to answer: {question}"))
                     return
                 if line is None or not typed.isatty():
                     click.echo()

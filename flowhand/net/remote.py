@@ -69,16 +69,15 @@ class HostLink(Link):
         Link.send(self, frame)
 
     def receive(self, seconds: float) -> bytes | None:
-        if self.wait(seconds):
-            return _recv(self.socket)
-        while (event := self._next_event(0)) is not None:
+        frame = _recv(self.socket) if self.wait(seconds) else None
+        while (frame is None or not self.up) and (event := self._next_event(0)) is not None:
             if event == zmq.EVENT_HANDSHAKE_SUCCEEDED and self._last is not None:
                 Link.send(self, self._last)
             up = event == zmq.EVENT_HANDSHAKE_SUCCEEDED or (self.up and event != zmq.EVENT_DISCONNECTED)
             if up != self.up:
                 self.up = up
                 self.on_change(up)
-        return None
+        return frame
 
     def handshake(self, check: Callable[[], None]) -> int | None:
         """Wait for the first handshake. Return the event that ended it, or None if nobody answered."""

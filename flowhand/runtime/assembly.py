@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from flowhand.errors import GraphError, InputError, RunError, suggest
+from flowhand.graph.elements import plain
 from flowhand.graph.load import load, unused
 from flowhand.graph.plan import FlatGraph, Interface, ModuleSpec, Plan
 from flowhand.graph.wiring import wire
@@ -13,7 +14,7 @@ from flowhand.net import shared
 from flowhand.runtime.crew import LAUNCHER, Crew
 from flowhand.runtime.lines import Step
 from flowhand.runtime.places import Linked, Worker
-from flowhand.runtime.recipe import Files, interface_from, plain, taken_attributes, write_recipe
+from flowhand.runtime.recipe import Files, interface_from, taken_attributes, write_recipe
 from flowhand.runtime.schedule import Segment, make_schedule, wiring
 
 

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from flowhand.errors import GraphError, InputError, RunError
 from flowhand.graph.classes import registered
-from flowhand.graph.plan import Attribute, Interface, ModuleSpec, Plan
+from flowhand.graph.elements import plain
+from flowhand.graph.plan import Attribute, FlatGraph, Interface, ModuleSpec, Plan
 from flowhand.graph.wiring import wire
 from flowhand.module import SEED
 from flowhand.runtime.crew import LAUNCHER
 from flowhand.runtime.folder import keep_files
 from flowhand.runtime.places import Place
-from flowhand.runtime.recipe import Files, Recipe, interface_from, plain, write_recipe
+from flowhand.runtime.recipe import Files, Recipe, interface_from, write_recipe
 from flowhand.runtime.schedule import wiring
 from flowhand.runtime.watchdog import SLOW_FACTOR
 
@@ -94,7 +95,7 @@ def swap(engine: "Engine", path: str, reference: Any, params: Mapping[str, Any],
         spec = dataclasses.replace(old_spec, class_ref=class_ref, own=carried | given, seed=seed)
         files = {key: kept for key, kept in assembly.files.items() if key not in {f"{path}.{name}" for name in given}}
         interface = interface_from(_beside_ticks(engine, place, "stage", _recipe(spec, info, files)))
-        plan = fitted_plan(engine, path, interface)
+        plan = fitted_plan(assembly.flat, assembly.interfaces, assembly.plan, path, interface)
         _beside_ticks(engine, place, "prepare_candidate", wiring(plan, path)[path])
 
         def commit() -> Swapped:
@@ -126,15 +127,16 @@ def swap(engine: "Engine", path: str, reference: Any, params: Mapping[str, Any],
         return swapped
 
 
-def fitted_plan(engine: "Engine", path: str, interface: Interface) -> Plan:
+def fitted_plan(
+    flat: FlatGraph, interfaces: Mapping[str, Interface], running: Plan, path: str, interface: Interface
+) -> Plan:
     """Return the plan with other ports at `path`, or raise GraphError if a connection would not stay as it is."""
-    assembly = engine.assembly
-    if interface == assembly.interfaces[path]:
-        return assembly.plan
-    plan = wire(assembly.flat, {**assembly.interfaces, path: interface})
+    if interface == interfaces[path]:
+        return running
+    plan = wire(flat, {**interfaces, path: interface})
     problems = []
     for name in dict.fromkeys(feed.source for inlet in plan.inputs.values() for feed in inlet.feeds):
-        was, now = assembly.plan.outputs[name], plan.outputs[name]
+        was, now = running.outputs[name], plan.outputs[name]
         if (was.event, was.shape, was.dtype) != (now.event, now.shape, now.dtype):
             old, new = ("events" if port.event else f"{port.dtype} of shape {port.shape}" for port in (was, now))
             problems.append(f"swap: {name} is connected and carries {old}; after the swap it would carry {new}")

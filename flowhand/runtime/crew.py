@@ -90,7 +90,7 @@ class Crew:
         return errors
 
     def cut_off(self) -> bool:
-        return any(isinstance(place, Remote) and not place.host_link.up for place in self.linked)
+        return any(isinstance(place, Remote) and place.seconds_down() > 1.0 for place in self.linked)
 
     def in_turn(self, paths: Iterable[str]) -> list[tuple[Place, list[str]]]:
         return [(place, list(run)) for place, run in itertools.groupby(paths, self.place_of.__getitem__)]

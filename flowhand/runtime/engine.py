@@ -62,7 +62,7 @@ class Engine:
     def __init__(self, graph: GraphSource | None, options: Options, replay: "Replay | None" = None) -> None:
         self.options, self.replay = options, replay
         self.journal, self.turns = Journal(), Turns()
-        self.change_lock = threading.Lock()
+        self.change_lock, self.status_lock = threading.Lock(), threading.Lock()
         self.tick = 0
         self.limit: float = math.inf  # the tick at which the run pauses
         self.questions: dict[str, str] = {}
@@ -241,7 +241,7 @@ class Engine:
         """From a signal handler: stop driving after this tick."""
         self.break_wanted = self._attention = True
 
-    def between_ticks(self, work: Callable[[], T], patience: float | None = None, *, after_end: bool = False) -> T:
+    def between_ticks(self, work: Callable[[], T], *, after_end: bool = False) -> T:
         def guarded() -> T:
             if self.outcome and not after_end:
                 raise self.error or RunError(f"the run has ended, after tick {self.tick}")
@@ -253,7 +253,7 @@ class Engine:
                     self.fail(error)
                 raise
 
-        return self.turns.between_ticks(guarded, patience)
+        return self.turns.between_ticks(guarded)
 
     def when_idle(self, paths: list[str], work: Callable[[], T]) -> T:
         """Do `work` between ticks, once none of these modules is busy in the background. Ticks go on until then."""
@@ -405,6 +405,7 @@ class Engine:
                 self.error = first if len(texts) == 1 else RunError("\n".join(texts))
                 self.outcome = "stopped" if isinstance(self.error, CutShort) else "failed"
                 self.journal.log(self.tick, "", logging.ERROR, str(self.error), quiet=True)
+            self._steps.clear()
             self.journal.close()
             self._resources.close()
             self.ended.set()

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from flowhand.graph.elements import plain
 from flowhand.graph.load import load
 from flowhand.graph.plan import Attribute, FlatGraph, ModuleSpec
-from flowhand.runtime.recipe import Files, plain
+from flowhand.runtime.recipe import Files
 
 GraphSource = str | Path | dict[str, Any]
 
@@ -29,7 +30,6 @@ class Origin:
         if graph is None:
             graph = self.document
         else:
-            graph = plain(graph) if isinstance(graph, dict) else graph
             for earlier, folder in self.settings:
                 if isinstance(graph, str | Path) and os.path.exists(graph):
                     graph = Path(graph).absolute()

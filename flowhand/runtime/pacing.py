@@ -34,6 +34,10 @@ class Pacer:
         self._due = (now if late >= self.period else self._due) + self.period
         return True
 
+    def slack(self) -> float:
+        """Return the seconds until the next tick is due."""
+        return self._due - perf_counter()
+
     def excuse(self) -> None:
         """The run has been standing still on purpose, so the next tick is not late."""
         self._due = max(self._due, perf_counter() + _SPIN)

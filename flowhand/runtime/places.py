@@ -195,6 +195,7 @@ class Worker(Linked):
 
     def close(self, deadline: float) -> None:
         reap(self.child.process, deadline)
+        self.child.pulse = memoryview(bytes(4)).cast("i")  # lets go of the shared memory
         super().close(deadline)
 
 
@@ -214,7 +215,10 @@ class Remote(Linked):
     def _waiting(self, waited: float) -> float:
         return super()._waiting(waited if self.host_link.up or self.patience else 0.0)
 
+    def seconds_down(self) -> float:
+        return 0.0 if self.host_link.up else monotonic() - self._down_since
+
     def trouble(self) -> FlowhandError | None:
-        if not self.host_link.up and monotonic() - self._down_since > REDIAL_SECONDS:
+        if self.seconds_down() > REDIAL_SECONDS:
             return Lost(f"the link to {self.name} at {self.host_link.address} did not come back")
         return None

@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from flowhand.errors import FlowhandError, GraphError, InputError, suggest
-from flowhand.graph.classes import find_class, reference_to, user_traceback
+from flowhand.graph.classes import find_class, user_traceback
+from flowhand.graph.elements import plain
 from flowhand.graph.plan import Attribute, Feed, Inlet, Interface, ModuleSpec
 from flowhand.module import Context, Module, ports_of
 from flowhand.params import Data, Param, to_data, to_paths, to_text
@@ -29,19 +29,6 @@ class Confinement:
 
     folder: Path
     classes: Path | None
-
-
-def plain(value: Any) -> Any:
-    """Return a value given in Python as one that can be sent and saved."""
-    if isinstance(value, type):
-        return reference_to(value)
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def load_class(reference: str, folder: str, confinement: Confinement | None, reload: bool = False) -> type[Module]:
@@ -69,14 +56,17 @@ def describe(cls: type[Module]) -> dict[str, Any]:
 
 def _describe_param(param: Param[Any]) -> dict[str, Any]:
     facts = {
-        name: plain(getattr(param, name)) for name in ("kind", "min", "max", "choices", "help", "live", "required")
+        name: shown(getattr(param, name)) for name in ("kind", "min", "max", "choices", "help", "live", "required")
     }
     return facts | {"default": shown(param.default)}
 
 
 def shown(value: Any) -> Any:
     """Return a parameter's value as JSON data that, as a setting, means the same."""
-    value = value.name if isinstance(value, Data) else plain(value)
+    try:
+        value = value.name if isinstance(value, Data) else plain(value)
+    except InputError:
+        return str(value)
     if isinstance(value, float) and not np.isfinite(value):
         return str(value)
     return value if value is None or isinstance(value, int | float | str | list) else str(value)

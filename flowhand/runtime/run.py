@@ -36,13 +36,13 @@ class Run:
         self.name = name or safe_name(engine.flat.name)
         self._control: ControlServer | None = None
         self._told = False
-        self._exact_name, self._controlled = name is not None, control
+        self._exact_name, self.controlled = name is not None, control
 
     def open(self) -> Self:
         """Start the processes and the modules. `launch` has already done this."""
         engine = self.engine
         engine.on_end = self._release
-        if self._controlled:
+        if self.controlled:
             with engine.fatal():
                 self._control = ControlServer(self.name, exact=self._exact_name)
             self.name = self._control.name

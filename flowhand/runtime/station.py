@@ -18,7 +18,7 @@ from flowhand.module import Context
 from flowhand.net import shared
 from flowhand.net.codec import pack, unpack
 from flowhand.ports import Port
-from flowhand.runtime import inspection, replacing
+from flowhand.runtime import glance, inspection, replacing
 from flowhand.runtime.cell import Cell
 from flowhand.runtime.folder import new_folder
 from flowhand.runtime.lines import EventLine, Line, SignalLine, line_bytes
@@ -351,6 +351,7 @@ class Station:
         for cell in self.cells.values():
             if cell.background:
                 cell.background.close()
+        self.cells, self.lines, self._segments, self._start_order, self._tap = {}, {}, [], [], None
 
     def running(self) -> Cell | None:
         number = self.watchdog.pulse[0]
@@ -386,5 +387,5 @@ class _Notifier(logging.Handler):
         self._notify("log", record.name, record.levelno, self.format(record).encode(errors="replace").decode())
 
 
-for _function in (inspection.read, inspection.status, inspection.pictures, *replacing.COMMANDS):
+for _function in (inspection.read, inspection.status, inspection.pictures, glance.glance, *replacing.COMMANDS):
     command(_function)

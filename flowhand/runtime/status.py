@@ -1,11 +1,12 @@
 """A run's status as JSON data."""
 
 import contextlib
+import threading
 from typing import Any
 
+from flowhand.errors import FlowhandError
 from flowhand.runtime.engine import Engine
 from flowhand.runtime.places import Linked, Remote
-from flowhand.runtime.turns import Busy
 
 
 def status(engine: Engine, name: str) -> dict[str, Any]:
@@ -15,11 +16,15 @@ def status(engine: Engine, name: str) -> dict[str, Any]:
         if not engine.outcome:
             engine.last_status.update(engine.crew.merged("status"))
 
-    waiting_for = None
-    try:
-        engine.between_ticks(refresh, patience=0.5, after_end=True)
-    except Busy:
-        waiting_for = _waiting_for(engine)
+    def refresh_and_release() -> None:
+        with contextlib.suppress(FlowhandError):
+            engine.between_ticks(refresh, after_end=True)
+        engine.status_lock.release()
+
+    if engine.status_lock.acquire(blocking=False):
+        threading.Thread(target=refresh_and_release, daemon=True).start()
+    if fresh := engine.status_lock.acquire(timeout=0.5):
+        engine.status_lock.release()
     paused = engine.tick >= engine.limit
     return {
         "name": name,
@@ -31,7 +36,7 @@ def status(engine: Engine, name: str) -> dict[str, Any]:
         "folder": str(engine.folder),
         "saved_tick": engine.saver.tick if engine.saver else None,
         "pacing": engine.pacer.status() if engine.pacer else None,
-        "waiting_for": waiting_for,
+        "waiting_for": None if fresh else _waiting_for(engine),
         "question": next(iter(engine.questions.copy().values()), None),
         "error": str(engine.error) if engine.error else None,
         "modules": {path: _module(engine, path) for path in engine.assembly.specs},

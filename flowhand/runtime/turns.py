@@ -4,14 +4,9 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from time import monotonic
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-
-
-class Busy(Exception):
-    """The tick did not end in time."""
 
 
 class Turns:
@@ -20,19 +15,18 @@ class Turns:
         self.wake = threading.Event()
         self.queue: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
 
-    def between_ticks(self, work: Callable[[], T], patience: float | None = None) -> T:
+    def between_ticks(self, work: Callable[[], T]) -> T:
         future: Future[T] = Future()
         self.queue.append((work, future))
         self.wake.set()
-        began = monotonic()
         while not future.done():
             if self.lock.acquire(blocking=False):
                 try:
                     self.serve()
                 finally:
                     self.lock.release()
-            elif not wait([future], 0.02).done and patience and monotonic() - began > patience and future.cancel():
-                raise Busy
+            else:
+                wait([future], 0.02)
         return future.result()
 
     def serve(self) -> None:
@@ -41,10 +35,9 @@ class Turns:
             if not self.queue:
                 return
             work, future = self.queue.popleft()
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(work())
-                except BaseException as error:
-                    future.set_exception(error)
-                    if not isinstance(error, Exception):
-                        raise
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+                if not isinstance(error, Exception):
+                    raise
