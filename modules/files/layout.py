@@ -11,6 +11,7 @@ import flowhand as fh
 from flowhand.modules.files.cells import is_missing, is_number
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|#{4,8}")
 Row = tuple[int, list[str]]
 
 
@@ -42,9 +43,9 @@ def split_rows(lines: Iterable[str], delimiter: str, *, strict: bool = False) ->
 
 def is_comment(cells: Sequence[str], delimiter: str) -> bool:
     """A row that starts with # is a comment, unless it fills its columns as an object named #1 would."""
-    if delimiter == " ":
-        return cells[0] == "#" or (cells[0].startswith("#") and not any(map(is_number, cells)))
-    return cells[0].startswith("#") and len(cells) > 1 and not any(is_number(cell.strip()) for cell in cells[1:])
+    if not cells[0].startswith("#") or _SPREADSHEET_ERROR.fullmatch(cells[0]):
+        return False
+    return (delimiter == " " and cells[0] == "#") or not any(is_number(cell.strip()) for cell in cells)
 
 
 def find_layout(lines: Sequence[str], delimiter: str | None, header: bool | None, expect: Collection[str]) -> Layout:
@@ -56,14 +57,17 @@ def find_layout(lines: Sequence[str], delimiter: str | None, header: bool | None
         raise fh.InputError("it is empty")
     width = _usual_width(rows)
     numeric = _numeric_columns(rows, width)
-    start = next((index for index, (_, cells) in enumerate(rows) if _is_data(cells, numeric, expected)), len(rows))
+    start = _first_data_row(rows, width, numeric, expected)
     above = [(line, _as_header(cells, width)) for line, cells in rows[: start or int(bool(header))]]
     if header is None and start < len(rows) and not any(len(cells) == width for _, cells in above):
         _refuse_ambiguous(rows, start, chosen, guessed=delimiter is None)
     if header is not False and above:
         line, names = max(above, key=lambda row: (_has(row[1], expected), _filled(row[1]) / max(width, len(row[1]))))
-        blank_only_for_index = len(names) == width and all(names[1:])
-        looks_right = _filled(names) > min(width, max(_filled(cells) for _, cells in rows)) / 2 or blank_only_for_index
+        if len(names) == width - 1 and len(rows) > start + 1 and _counts(["0", *(row[1][0] for row in rows[start:])]):
+            names = ["", *names]  # R gives its row numbers no heading
+        fills = _filled(names) > min(width, max(_filled(cells) for _, cells in rows)) / 2
+        # Any title splits into words at its blanks, so there only one of the right width is a header.
+        looks_right = (fills or all(names[1:])) if len(names) == width else (fills and chosen != " ")
         if header or _has(names, expected) or (looks_right and (numeric or not expected or len(rows) == 1)):
             return Layout(chosen, len(names), names, line + 1)
     # With no header, only a line that could not be a damaged row of data passes as a title.
@@ -105,6 +109,13 @@ def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
     ]
 
 
+def _first_data_row(rows: Sequence[Row], width: int, numeric: Sequence[int], expected: set[str]) -> int:
+    is_data = [_is_data(cells, numeric, expected) for _, cells in rows]
+    # Above a full row of names, a short row such as "Rate,100" is part of the title.
+    full = next((index for index, (_, cells) in enumerate(rows) if _filled(cells) == len(cells) == width), 0)
+    return [*is_data, True].index(True, 0 if is_data[full] else full)
+
+
 def _is_data(cells: Sequence[str], numeric: Sequence[int], expected: set[str]) -> bool:
     values = [cells[index] for index in numeric if index < len(cells) and cells[index]]
     if _has(cells, expected) or cells[0] == "#" or cells[0].startswith("# ") or (not cells[0] and _counts(cells[1:])):
@@ -113,7 +124,7 @@ def _is_data(cells: Sequence[str], numeric: Sequence[int], expected: set[str]) -
 
 
 def _as_header(cells: list[str], width: int) -> list[str]:
-    """Return a row as it would name `width` columns, allowing for the habits of numpy, R and Ikaros."""
+    """Return a row as it would name `width` columns, allowing for the habits of numpy and Ikaros."""
     if cells[0] == "#" and len(cells) > width:
         cells = cells[1:]
     elif cells[0].startswith("# "):

@@ -122,7 +122,7 @@ def _data_rows(rows: Iterator[Row], layout: Layout) -> Iterator[Row]:
             yield row
         elif cells == names and width > 1:
             continue  # files joined end to end repeat their header
-        elif is_comment(cells, layout.delimiter) or (len(cells) == 1 < width and cells[0].startswith("#")):
+        elif is_comment(cells, layout.delimiter) and sum(map(bool, cells)) != width:
             continue
         elif len(cells) >= width and not "".join(cells[width:]).strip():
             yield line, cells[:width]
@@ -133,4 +133,4 @@ def _data_rows(rows: Iterator[Row], layout: Layout) -> Iterator[Row]:
             if layout.delimiter == "," and len(cells) > width:
                 cause = "; put quotation marks round any text or number that holds a comma"
             usual = "the header has" if names else "the other rows have"
-            raise fh.InputError(f"row {line} has {len(cells)} cells, but {usual} {width}{cause}")
+            raise fh.InputError(f"row {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, but {usual} {width}{cause}")

@@ -80,11 +80,11 @@ class Table:
         return [unescape(cell) for cell in self.cells[:, self.index(column)].tolist()]
 
     def is_numeric(self, column: Column) -> bool:
-        """Say whether a column is meant to hold numbers: at least half of the cells that hold anything do."""
+        """Say whether a column is meant to hold numbers: at least a quarter of the cells that hold anything do."""
         cells = self.cells[:, self.index(column)]
         filled = cells[cells != ""]
         present = [cell for cell in filled[:: len(filled) // 200 + 1].tolist() if not is_missing(cell)]
-        return sum(map(is_number, present)) >= len(present) / 2 if present else bool(len(filled) or not len(self))
+        return sum(map(is_number, present)) >= len(present) / 4 if present else bool(len(filled) or not len(self))
 
     def numbers(self, columns: Column | Iterable[Column], *, blank: float | None = None) -> NDArray[np.float64]:
         """Return one column as a vector, or several as rows x columns.
@@ -152,7 +152,7 @@ class Table:
         return np.array([self._cell_number(cell, row, index, blank) for row, cell in enumerate(cells.tolist())], float)
 
     def _cell_number(self, cell: str, row: int, index: int, blank: float | None) -> float:
-        if blank is not None and is_missing(cell):
+        if blank is not None and is_missing(cell) and "inf" not in cell.lower():
             return blank
         mark, doubtful = self._decimal
         value = to_number(cell, mark)

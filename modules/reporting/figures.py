@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c564b", "#999933", "#444444")
 """Okabe and Ito's colours, which colour-blind readers can tell apart, and four more."""
 
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # an object named $x^$ is text
     "font.size": 9,
@@ -60,6 +61,8 @@ def embed(figure: "Figure", caption: str, kind: Literal["svg", "png"] = "svg") -
     """Return a figure as a block of a page. Choose png for one with many thousands of marks."""
     image = io.BytesIO()
     figure.savefig(image, format=kind, dpi=160, metadata={"Date": None} if kind == "svg" else None)
+    # One control character in a label would make the SVG invalid XML, which a browser does not draw at all.
+    data = image.getvalue().translate(None, _CONTROLS) if kind == "svg" else image.getvalue()
     media = "image/svg+xml" if kind == "svg" else "image/png"
-    source = f"data:{media};base64,{base64.b64encode(image.getvalue()).decode()}"
+    source = f"data:{media};base64,{base64.b64encode(data).decode()}"
     return Picture(source, caption, round(figure.get_figwidth() * 110))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flowhand.modules import reporting as rp
+from flowhand.modules.soann.grid import Grid
 from flowhand.modules.soann.study import plots
 from flowhand.modules.soann.study.measures import is_nearest_match
 from flowhand.modules.soann.study.scoring import BASELINE, Scores
@@ -92,13 +93,11 @@ def _measures(scores: Scores) -> list[rp.Block]:
     return [rp.Heading("The paper's claims, and this run"), rp.Table(columns, rows, caption)]
 
 
-def _maps(scores: Scores, key: "plots.Key") -> list[rp.Block]:
+def _maps(scores: Scores, key: plots.Key) -> list[rp.Block]:
     if not scores.networks:
         return []
-    pictures = [
-        plots.draw_map(f"({chr(ord('a') + number % 26)}) {name}", network, scores, key)
-        for number, (name, network) in enumerate(scores.networks.items())
-    ]
+    pictures = {name: plots.draw_map(name, network, scores, key) for name, network in scores.networks.items()}
+    grids = [pictures.pop(name) for name, network in scores.networks.items() if isinstance(network, Grid)]
     text = "Darker neurons win more of the grasps."
     if key.letters:
         text = (
@@ -109,17 +108,18 @@ def _maps(scores: Scores, key: "plots.Key") -> list[rp.Block]:
     blocks: list[rp.Block] = [rp.Heading("The maps"), rp.Text(text)]
     if key.letters:
         blocks.append(plots.draw_key(key))
-    return [*blocks, rp.Grid(pictures)]
+    return [*blocks, rp.Grid(grids), *pictures.values()]
 
 
-def _hand(scenes: Mapping[str, Mapping[str, Any]], key: "plots.Key") -> list[rp.Block]:
+def _hand(scenes: Mapping[str, Mapping[str, Any]], key: plots.Key) -> list[rp.Block]:
     return [rp.Heading("The hand, closed on each object"), plots.draw_hands(scenes, key)] if scenes else []
 
 
-def _new_objects(scores: Scores, key: "plots.Key") -> list[rp.Block]:
+def _new_objects(scores: Scores, key: plots.Key) -> list[rp.Block]:
     rows = np.flatnonzero(scores.test.splits == "new")[:_MAX_TABLE_ROWS]
     if not len(rows):
         return []
+    rows = rows[np.argsort([int(key.numbers.get(label, 99)) for label in scores.test.labels[rows]], kind="stable")]
     new = scores.test[rows]
     columns: list[list[object]] = []
     for read_as in scores.read_as.values():
@@ -136,7 +136,7 @@ def _new_objects(scores: Scores, key: "plots.Key") -> list[rp.Block]:
     ]
 
 
-def _confusion(scores: Scores, key: "plots.Key") -> list[rp.Block]:
+def _confusion(scores: Scores, key: plots.Key) -> list[rp.Block]:
     rows = scores.familiar & (scores.test.splits != "new")
     if not rows.any():
         return []

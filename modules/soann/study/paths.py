@@ -68,7 +68,7 @@ def from_names(rule: str, files: Sequence[Path]) -> list[str]:
         return [stem(path) for path in files]
     if rule.lower() == "folder":
         return [path.absolute().parent.name for path in files]
-    pieces = [re.escape(piece).replace(r"\*", "[^/]*") for piece in _ENDING.sub("", rule).split("(*)", 1)]
+    pieces = [re.escape(piece).replace(r"\*", "[^/]*?") for piece in _ENDING.sub("", rule).split("(*)", 1)]
     pattern = re.compile("(?:^|/)" + "([^/]+)".join(pieces) + "$")
     names = []
     for path in files:

@@ -2,7 +2,6 @@
 
 import math
 import string
-import textwrap
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 MAX_LETTERS = len(string.ascii_letters)
 _MAX_NUMBERS = 24
 _MAX_LETTERED_NEURONS = 700
-_MAP_INCHES = 4.8
 _INK = "#1d2329"
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center_baseline"}
 Color = NDArray[np.float64]
@@ -44,7 +42,8 @@ class Key:
     def of(cls, scores: Scores) -> Self:
         catalog = scores.catalog
         new = Catalog.of(scores.test[(scores.test.splits == "new") & ~scores.familiar])
-        known, unknown = _in_order(catalog), _in_order(new)[:_MAX_NUMBERS]
+        shapes = {shape: place for place, shape in enumerate(dict.fromkeys(scores.grasps.shapes.tolist()))}
+        known, unknown = _in_order(catalog, shapes), _in_order(new, shapes)[:_MAX_NUMBERS]
         regions = dict(zip(catalog.labels.tolist(), catalog.regions(catalog.labels).tolist(), strict=True))
         colors = _palette(list(dict.fromkeys(regions[label] for label in known)))
         regions |= zip(new.labels.tolist(), catalog.groups(new.shapes, new.sizes).tolist(), strict=True)
@@ -59,8 +58,9 @@ class Key:
         return self.letters.get(label) or self.numbers.get(label, "")
 
 
-def _in_order(catalog: Catalog) -> list[str]:
-    return list(catalog.labels[np.lexsort((catalog.sizes, catalog.shapes))].tolist())
+def _in_order(catalog: Catalog, shapes: Mapping[str, int]) -> list[str]:
+    """Sort labels by shape, in the order in which the shapes were met, and then by size."""
+    return list(catalog.labels[np.lexsort((catalog.sizes, [shapes[shape] for shape in catalog.shapes]))].tolist())
 
 
 def _palette(regions: list[str]) -> dict[str, Color]:
@@ -86,7 +86,7 @@ def _ink_on(color: Color) -> str:
 
 
 def _canvas(width: float, height: float) -> "Axes":
-    """Return bare axes that fill a figure, in inches from its top left corner. Ticks and layout take most of the time."""
+    """Return bare axes that fill a figure, in inches from its top left corner. Ticks and layout are slow to draw."""
     axes = rp.new_figure(width, height, "none").add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
     axes.set_axis_off()
     axes.set_autoscale_on(False)
@@ -100,6 +100,7 @@ def _embed(axes: "Axes", caption: str, *, heavy: bool = False) -> rp.Picture:
 
 
 def _short(text: str, width: int) -> str:
+    text = " ".join(text.split())
     return text if len(text) <= width else text[: width - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
@@ -108,27 +109,35 @@ def draw_map(title: str, network: Network, scores: Scores, key: Key) -> rp.Pictu
     from matplotlib.collections import LineCollection
 
     grid, places, count = isinstance(network, Grid), network.layout(), len(network.weights)
-    spans = np.ptp(places, axis=0) + 1.6
-    unit = min(_MAP_INCHES / spans.max(), 0.45)
-    places = (places - (places.min(axis=0) + places.max(axis=0)) / 2) * unit + (_MAP_INCHES / 2, _MAP_INCHES / 2 + 0.25)
-    axes = _canvas(_MAP_INCHES, _MAP_INCHES + 0.25)
-    axes.text(0.1, 0.17, title, size=11, weight="bold", color=_INK)
+    width, tallest = (4.8, 4.8) if grid else (9.6, 6.6)
+    if not grid:  # a mesh has no up or down, so it lies along the page
+        centred = places - places.mean(axis=0)
+        places = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    spans = np.ptp(places, axis=0) + 1
+    unit = min((width - 0.4) / spans[0], (tallest - 0.4) / spans[1], 0.4 if grid else 0.2)
+    height = spans[1] * unit + 0.65
+    places = (places - (places.min(axis=0) + places.max(axis=0)) / 2) * unit + (width / 2, height / 2 + 0.125)
+    axes = _canvas(width, height)
+    axes.text(0.2, 0.22, title, size=11, weight="bold", color=_INK)
     points = 72 * unit
     labels = network.neuron_labels_.tolist()
     lettered = np.array([label != "" for label in labels])
     colors = _neuron_colors(network, scores, key, lettered)
+    spelled_out = count <= _MAX_LETTERED_NEURONS and (points >= 7 or not grid)
     if grid:
         sizes = np.full(count, 0.94 * points)
     else:
-        axes.add_collection(LineCollection(list(places[network.edges_]), colors="#aab2ba", linewidths=0.5, zorder=1))
-        sizes = np.where(lettered, 1.0, 0.72) * points
-    axes.scatter(*places.T, s=sizes**2, c=colors, marker="s" if grid else "o", linewidths=0, zorder=2)
+        axes.add_collection(LineCollection(list(places[network.edges_]), colors="#9aa3ac", linewidths=0.6, zorder=1))
+        sizes = np.where(lettered, max(points, 10.5 * spelled_out), 0.7 * points)
+    order = np.argsort(lettered, kind="stable")
+    axes.scatter(
+        *places[order].T, s=sizes[order] ** 2, c=colors[order], marker="s" if grid else "o", linewidths=0, zorder=2
+    )
 
-    shown = np.flatnonzero(lettered)
-    if count <= _MAX_LETTERED_NEURONS and points >= 6.5:
-        for neuron in shown:
+    if spelled_out:
+        for neuron in np.flatnonzero(lettered):
             mark, ink = key.mark(labels[neuron]), _ink_on(colors[neuron])
-            axes.text(*places[neuron], mark, size=min(0.72 * points, 10), color=ink, zorder=3, **_CENTRED)
+            axes.text(*places[neuron], mark, size=min(0.72 * sizes[neuron], 10), color=ink, zorder=3, **_CENTRED)
     else:  # the neurons are too small to hold a letter each, so each object gets one, amid its neurons
         for label in (label for label, letter in key.letters.items() if letter and label in labels):
             own = places[network.neuron_labels_ == label]
@@ -164,7 +173,7 @@ def _mark_new_objects(axes: "Axes", network: Network, scores: Scores, key: Key, 
         winner = network.predict(scores.test.readings[[labels.index(label)]])[0]
         place = spot = places[winner]
         if taken and np.linalg.norm(np.array(taken) - place, axis=1).min() < 0.17:
-            spots = np.clip(place + ring, (0.12, 0.4), (_MAP_INCHES - 0.12, _MAP_INCHES + 0.13))
+            spots = np.clip(place + ring, (0.12, 0.4), (axes.get_xlim()[1] - 0.12, axes.get_ylim()[0] - 0.12))
             room = np.linalg.norm(spots[:, None] - np.array(taken), axis=2).min(axis=1)
             spot = spots[np.minimum(room, 0.2).round(3).argmax()]
             near = place + (spot - place) * 0.06 / np.linalg.norm(spot - place)
@@ -236,7 +245,7 @@ def draw_confusion(counts: Mapping[str, Counter[tuple[str, str]]], key: Key) -> 
     """Draw a matrix for each network. A cell's shade is its share of the row."""
     places = {label: place for place, label in enumerate(key.letters)}
     digits = len(str(max(max(found.values()) for found in counts.values())))
-    cell = min(0.24 if digits < 4 else 0.32, 7.6 / len(places))
+    cell = min(0.23 if digits < 4 else 0.32, 7.6 / len(places))
     side, margin = cell * len(places), 1.75
     across = max(1, min(len(counts), int((9.8 - margin) / (side + 0.3))))
     axes = _canvas(margin + across * (side + 0.3), math.ceil(len(counts) / across) * (side + 0.65))
@@ -251,12 +260,12 @@ def draw_confusion(counts: Mapping[str, Counter[tuple[str, str]]], key: Key) -> 
         colors = np.where(matrix[..., None], _paler(hues, 0.75 * (1 - shares[..., None])), 0.955)
         edges = cell * np.arange(len(places) + 1)
         axes.pcolormesh(left + edges, top + edges, colors, edgecolors="white", linewidth=0.6)
-        axes.text(left, top - 0.28, textwrap.shorten(name, 30), weight="bold", color=_INK)
+        axes.text(left, top - 0.28, _short(name, 30), weight="bold", color=_INK)
         for label, place in places.items():
             middle = (place + 0.5) * cell
             axes.text(left + middle, top - 0.11, key.mark(label), size=8, color=_INK, **_CENTRED)
             if number % across == 0:
-                text = f"{_short(label, 22)}  {key.mark(label)}"
+                text = f"{_short(label, 22)}\N{EN SPACE}{key.mark(label)}"
                 axes.text(left - 0.07, top + middle, text, size=8, color=_INK, ha="right", va="center_baseline")
         for row, column in zip(*np.nonzero(matrix), strict=True) if len(places) <= 26 else ():
             place_of = left + (column + 0.5) * cell, top + (row + 0.5) * cell

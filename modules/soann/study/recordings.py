@@ -67,12 +67,14 @@ def read_grasps(
     names, readings = _join_readings(parts, files, notes, keep_indices=bool(sensors))
     source = np.repeat(np.arange(len(files)), [len(part.readings) for part in parts])
     columns = _join_labels(parts)
+    for role in columns.keys() & {"shape", "group"}:
+        columns[role] = _one_spelling(columns[role])
     _label_by_names(columns, files, source, choices, parts[0], notes, one_grasp_each=bool(reduce and not recording))
     if not sensors:
         _refuse_suspects(names, readings, columns, files, frames=bool(reduce or recording))
     notes.append(f"{len(names)} sensors: {_listed(names)}.")
     if spare := list(dict.fromkeys(name for part in parts for name in part.spare)):
-        notes.append(f"Text columns left out: {_listed(spare)}.")
+        notes.append(f"Left out, as they hold no numbers: {_listed(spare)}.")
     if "object" not in columns and "shape" not in columns:
         notes.append("No labels, so the grasps are mapped and not scored. Name a column of labels with label=.")
 
@@ -148,6 +150,13 @@ def _join_labels(parts: Sequence[_Part]) -> Columns:
         )
         for role in dict.fromkeys(role for part in parts for role in part.labels)
     }
+
+
+def _one_spelling(values: NDArray[np.str_]) -> NDArray[np.str_]:
+    """Write Cylinder and cylinder alike, as the commoner of them."""
+    names, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    commonest = {name.lower(): name for name in names[np.argsort(counts, kind="stable")].tolist()}
+    return np.array([commonest[name.lower()] for name in names.tolist()])[codes]
 
 
 def _label_by_names(
@@ -270,4 +279,5 @@ def _resolve_test_split(columns: Columns) -> None:
 
 
 def _listed(names: Sequence[str], limit: int = 30) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+    shown = [name if name.isprintable() else repr(name) for name in names[:limit]]
+    return ", ".join(shown) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
