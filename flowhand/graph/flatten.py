@@ -24,6 +24,7 @@ T = TypeVar("T")
 _NAME = re.compile(r"\w[\w -]{0,99}")
 _RUN_WORDS = ("tick_duration", "stop", "real_time", "seed")
 _IKAROS_ONLY = ("module_start", "start_tick")
+_FIXED = ("", "format_version", "name", "description")
 _PLACES = ("process", "host")
 
 
@@ -86,7 +87,7 @@ class Flattener:
 
     def _scope(self, element: Element, path: str, outer: Scope | None) -> Scope:
         settings = self._settings.pop(path, {})
-        for name in [name for name in settings if name.startswith("_") or name in ("", "format_version", "name")]:
+        for name in [name for name in settings if name.startswith("_") or name in _FIXED]:
             self._problems.append(f"{settings.pop(name).where}: this cannot be set")
         self._paths.append(path)
         return Scope(path, element.attributes | settings, outer, self._problems)

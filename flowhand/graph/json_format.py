@@ -90,6 +90,8 @@ def from_document(document: Any, name: str, folder: str) -> Element:
                         element(item, _LISTS[key], f"{place}.{key}[{index}]", folder, depth + 1)
                         for index, item in enumerate(value)
                     ]
+                elif made.tag == "group" and key in ("modules", "connections"):
+                    raise InputError("must be a list in square brackets")
                 elif made.tag == "group" and _looks_like_elements(key, value):
                     raise InputError(f"a group's elements go in the lists {', '.join(f'{tag}s' for tag in TAGS)}")
                 elif key not in (_TAG, _FOLDER, _FOLDERS):

@@ -1,0 +1,126 @@
+"""Commands that read a graph without running it: check, draw and convert."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from flowhand.cli import options
+from flowhand.cli.columns import columns, counted
+from flowhand.cli.text import printable
+from flowhand.errors import InputError
+
+_isolate = click.option("--isolate", is_flag=True, help="Place the modules as `run --isolate` would.")
+_single_process = click.option("--single-process", is_flag=True, help="Place them as `run --single-process` would.")
+_overwrite = click.option("--overwrite", is_flag=True, help="Replace the output file if it exists.")
+
+
+@click.command()
+@click.argument("graph")
+@options.settings
+@_isolate
+@_single_process
+def check(graph: str, settings: dict[str, str], isolate: bool, single_process: bool) -> None:
+    """List a graph's mistakes, or show its order, placement and latencies."""
+    from flowhand.graph.latency import MAX_ROUTES, routes
+    from flowhand.runtime.assembly import inspect
+
+    found = inspect(graph, settings, isolate=isolate, single_process=single_process)
+    flat, plan = found.flat, found.plan
+    hosts = {module.path: module.host or "" for module in flat.modules}
+    sizes = counted(len(plan.order), "module"), counted(len(set(found.places.values())), "process")
+    click.echo(f"{printable(flat.name)}: no problems. {sizes[0]} in {sizes[1]}; a tick is {flat.tick_duration:g} s.")
+
+    order = [
+        (number, path, found.classes[path]["name"], found.places[path], hosts[path])
+        for number, path in enumerate(plan.order, 1)
+    ]
+    click.echo(f"\nOrder and placement\n{columns(('#', 'Module', 'Class', 'Process', 'Host'), order)}")
+
+    listed, complete = routes(plan)
+    rows = [
+        (
+            _span(route.shortest, route.longest),
+            _span(route.shortest * flat.tick_duration, route.longest * flat.tick_duration),
+            _chain(route.modules) + " (loop)" * route.is_loop,
+        )
+        for route in listed
+    ]
+    if rows:
+        title = (
+            "" if complete else f" (too many paths to list; the quickest from source to end, for up to {MAX_ROUTES})"
+        )
+        click.echo(f"\nLatency{title}\n{columns(('Ticks', 'Seconds', 'Path'), rows)}")
+    if found.notes:
+        click.echo("\nUnused attributes\n" + "\n".join(f"  {printable(note)}" for note in found.notes))
+
+
+def _span(low: float, high: float) -> str:
+    return f"{low:.10g}" if low == high else f"{low:.10g} to {high:.10g}"
+
+
+def _chain(modules: Sequence[str]) -> str:
+    return " -> ".join(modules if len(modules) <= 12 else [*modules[:5], f"({len(modules) - 10} more)", *modules[-5:]])
+
+
+@click.command()
+@click.argument("graph")
+@click.option(
+    "-o", "--out", metavar="FILE", help="The SVG file, or - for standard output.  [default: GRAPH's name.svg]"
+)
+@options.settings
+@_isolate
+@_single_process
+@_overwrite
+def draw(
+    graph: str, out: str | None, settings: dict[str, str], isolate: bool, single_process: bool, overwrite: bool
+) -> None:
+    """Draw a graph as an SVG file, grouped by process and host."""
+    from flowhand.graph.drawing import svg
+    from flowhand.runtime.assembly import inspect
+
+    found = inspect(graph, settings, isolate=isolate, single_process=single_process)
+    classes = {path: facts["name"] for path, facts in found.classes.items()}
+    hosts = {module.path: module.host for module in found.flat.modules if module.host}
+    _save(
+        svg(found.plan, classes, found.places, hosts, title=found.flat.name),
+        out or f"{Path(graph).stem}.svg",
+        overwrite,
+    )
+
+
+@click.command()
+@click.argument("graph")
+@click.argument("target", required=False)
+@click.option("-o", "--out", metavar="FILE", help="The same as TARGET.")
+@_overwrite
+def convert(graph: str, target: str | None, out: str | None, overwrite: bool) -> None:
+    """Convert a graph from XML to JSON, or back.
+
+    TARGET's ending (.xml, .ikg or .json) chooses the format. Without it, the other format is printed.
+    References, included files, comments and editor attributes stay as they are written.
+    """
+    from flowhand.graph import files, json_format, xml_format
+
+    source = files.find(graph, ".")
+    target = out or target or "-"
+    if target != "-" and Path(target).suffix.lower() not in files.SUFFIXES:
+        raise InputError(f"{target}: a graph file's name must end in {', '.join(files.SUFFIXES)}")
+    to_json = source.suffix.lower() != ".json" if target == "-" else target.lower().endswith(".json")
+    _save((json_format if to_json else xml_format).write(files.read(source)), target, overwrite)
+
+
+def _save(text: str, name: str, overwrite: bool) -> None:
+    from flowhand.archive import atomic_write
+
+    data, path = text.encode(errors="backslashreplace"), Path(name)
+    if name == "-":
+        click.echo(data, nl=False)
+        return
+    if not path.parent.is_dir() or path.is_dir():
+        raise InputError(f"cannot write {name}: name a file in a folder that exists")
+    if path.exists() and not overwrite and path.read_bytes() != data:
+        raise InputError(f"{name} exists; choose another name with --out, or add --overwrite")
+    with atomic_write(path) as file:
+        file.write(data)
+    click.echo(f"Wrote {name}")
