@@ -241,7 +241,7 @@ class Engine:
         """From a signal handler: stop driving after this tick."""
         self.break_wanted = self._attention = True
 
-    def between_ticks(self, work: Callable[[], T], *, after_end: bool = False) -> T:
+    def between_ticks(self, work: Callable[[], T], patience: float | None = None, *, after_end: bool = False) -> T:
         def guarded() -> T:
             if self.outcome and not after_end:
                 raise self.error or RunError(f"the run has ended, after tick {self.tick}")
@@ -253,7 +253,7 @@ class Engine:
                     self.fail(error)
                 raise
 
-        return self.turns.between_ticks(guarded)
+        return self.turns.between_ticks(guarded, patience)
 
     def when_idle(self, paths: list[str], work: Callable[[], T]) -> T:
         """Do `work` between ticks, once none of these modules is busy in the background. Ticks go on until then."""

@@ -21,10 +21,13 @@ def status(engine: Engine, name: str) -> dict[str, Any]:
             engine.between_ticks(refresh, after_end=True)
         engine.status_lock.release()
 
-    if engine.status_lock.acquire(blocking=False):
-        threading.Thread(target=refresh_and_release, daemon=True).start()
-    if fresh := engine.status_lock.acquire(timeout=0.5):
-        engine.status_lock.release()
+    if fresh := engine.turns.server == threading.get_ident():
+        refresh()
+    else:  # in a thread, since asking a host waits for as long as its link is down
+        if engine.status_lock.acquire(blocking=False):
+            threading.Thread(target=refresh_and_release, daemon=True).start()
+        if fresh := engine.status_lock.acquire(timeout=0.5):
+            engine.status_lock.release()
     paused = engine.tick >= engine.limit
     return {
         "name": name,
