@@ -200,7 +200,8 @@ def _text(x: float, y: float, text: str, size: float, style: str = "") -> str:
 
 
 def _rectangle(box: Box, radius: float, style: str) -> str:
-    return f'<rect x="{box.x:.1f}" y="{box.y:.1f}" width="{box.width:.1f}" height="{box.height:.1f}" rx="{radius}" {style}/>'
+    size = f'width="{box.width:.1f}" height="{box.height:.1f}"'
+    return f'<rect x="{box.x:.1f}" y="{box.y:.1f}" {size} rx="{radius}" {style}/>'
 
 
 def _frame_text(frame: _Part) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flowhand.errors import InputError
+from flowhand.graph.classes import reference_to
 
 VERSION = 1
 MAX_FILE_BYTES = 16 * 2**20
@@ -63,7 +64,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         text = os.fsdecode(value)
         return os.path.join(".", text) if "@" in text and not os.path.isabs(text) else text  # never a reference
     if isinstance(value, type):
-        return f"{value.__module__}:{value.__qualname__}"
+        return reference_to(value)
     if hasattr(value, "tolist"):
         return plain(value.tolist(), depth + 1)
     if isinstance(value, list | tuple | range):

@@ -166,9 +166,13 @@ def write(top: Element) -> str:
     return _layout(to_document(top, folders=False), "") + "\n"
 
 
+def _is_objects(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, dict) for item in value)
+
+
 def _layout(entry: dict[str, Any], indent: str) -> str:
     """Write each element that holds no others on one line."""
-    lists = [key for key, value in entry.items() if value and _holds_elements("group", key, value)]
+    lists = [key for key, value in entry.items() if key in _LISTS and _is_objects(value)]
     inner = f"{indent}  "
     parts = []
     for key, value in entry.items():

@@ -11,6 +11,7 @@ import socket
 import sys
 import threading
 import time
+import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection, wait
@@ -89,6 +90,8 @@ def _run(order: dict[str, Any]) -> str | None:
         return None if run.engine.outcome == "finished" else "it was stopped before its end"
     except FlowhandError as error:
         return str(error)
+    except Exception:
+        return traceback.format_exc().rstrip()
 
 
 def _serve(link: Connection) -> None:
