@@ -109,6 +109,10 @@ class Autoencoder(fh.Module):
             raise fh.InputError("there is nothing to learn: no training grasp has arrived, or none held its object")
         first = samples[0]
         joints = Joints.from_arrays(first) if "joints" in first else self._joints()
+        if (sensors := tuple(first.get("sensors", joints.names))) != joints.names:
+            raise fh.InputError(
+                f"the samples are of {', '.join(sensors)}, but the profile has {', '.join(joints.names)}"
+            )
         self.fit(
             [sample["image"] for sample in samples],
             [sample["readings"] for sample in samples],
@@ -160,6 +164,11 @@ class Autoencoder(fh.Module):
             if self.profile.name:
                 network.joints.require_same(self._joints())
             self._keep(network, {})
+
+    def prepare(self) -> None:
+        """Compile or load the training loop on a throw-away network, so that no tick has to."""
+        if not self.model.name:
+            Autoencoder(steps=1, seed=0).fit([[0], [1]], [[0], [1]], Joints(["joint"], extended=0, flexed=1))
 
     def start(self) -> None:
         self._network = None  # restored State may hold another

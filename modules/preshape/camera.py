@@ -58,6 +58,10 @@ class Camera(fh.Module):
             return
         keys = self.OBJECT if isinstance(self.OBJECT, dict) else {"object": self.OBJECT}
         item = Item.from_event(keys)
+        if not self.images and item.shape != "none" and not item.length > 0:
+            raise fh.InputError(
+                f"cannot draw {item.object}: give its shape and size in the table, or set images=FOLDER"
+            )
         self.latest = self._read(item.object) if self.images else project(item.solid(), self.pixels, self.field)
         self.VIEW = keys | {"image": self.latest, "field": self.field}
 

@@ -33,6 +33,10 @@ class Criterion:
     def __call__(self, y: ArrayLike) -> Array:
         return np.asarray(0.5 * np.sum((np.asarray(y) @ self.matrix.T - self.target) ** 2, axis=-1))
 
+    def ideal(self, y: Array) -> Array:
+        """Return the shape nearest to `y` that has the least C of any, whatever the object."""
+        return np.asarray(y + np.linalg.lstsq(self.matrix, self.target - self.matrix @ y)[0])
+
     def best(self, y: Array) -> Array:
         """Return the row of `y` with the least C."""
         return np.asarray(y[self(y).argmin()])

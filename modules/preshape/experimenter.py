@@ -21,6 +21,7 @@ class Experimenter(fh.Module):
     """Run the learning phase on a table's training objects, then have a hand shape planned for every object.
 
     A new object is grasped only after its plan is made, to score that plan, and not at all if it looks unfamiliar.
+    With palm grasps alone, the Planner uses its own criterion; otherwise each prehension is asked for by name.
     """
 
     objects = fh.DataParam(required=True, help="an objects table; those of split new are never learned")
@@ -51,7 +52,8 @@ class Experimenter(fh.Module):
         kinds = list(dict.fromkeys(name.strip().lower() for name in self.prehensions.split(",")))
         for kind in kinds:
             Criterion.parse(kind, self.joints)
-        self._steps = [Step("show", item) for item in self.known]
+        self._named_criteria = kinds != ["palm"]
+        self._steps = [Step("show", item) for item in items]  # all of them, so that a missing image costs no grasps
         self._steps += [Step("grasp", item, kind) for kind in kinds for item in self.known] * self.repeats
         self._steps.append(Step("train"))
         for item in items:
@@ -69,7 +71,8 @@ class Experimenter(fh.Module):
             self.progress(self.done, len(self._steps), self._steps[max(self.done - 1, 0)].item.object)
         while not self.awaited and self.done < len(self._steps):
             step = self._steps[self.done]
-            if step.item.split == "new" and step.action != "plan" and not self.seen[step.item.object]["familiar"]:
+            touches = step.item.split == "new" and step.action not in ("show", "plan")
+            if touches and not self.seen[step.item.object]["familiar"]:
                 self.done += 1
             else:
                 self.awaited = self.begin(step)
@@ -82,7 +85,8 @@ class Experimenter(fh.Module):
             self.TRAIN = self.done
             return "NETWORK"
         if step.action in ("show", "plan"):
-            self.SHOW = step.item.event() | {"criterion": step.prehension, "asked": step.action == "plan"}
+            criterion = step.prehension if self._named_criteria else ""
+            self.SHOW = step.item.event() | {"criterion": criterion, "asked": step.action == "plan"}
             return "PLAN"
         self.REQUEST = self.request(step)
         return "SAMPLE"

@@ -14,6 +14,7 @@ import flowhand as fh
 from flowhand.modules.preshape.joints import Array, Joints, finite
 
 KIND, VERSION = "flowhand autoencoder", 1
+_NOTES = {"losses": (1, "f"), "curve": (2, "f"), "field": (0, "fi"), "coding": (0, "U")}
 _PLAIN = ("image_shape", "start", "touch_scale", "image_gain", "tolerance")
 
 
@@ -30,7 +31,7 @@ class Network:
     joints: Joints
     image_shape: tuple[int, ...]
     start: Array
-    """The mean of [y, t] in training, from where relaxation starts."""
+    """The mean of [y, t] in training, where relaxation starts in all that the criterion leaves open."""
     touch_scale: Array
     """What each touch reading is divided by. Empty for a network without touch."""
     image_gain: float
@@ -117,6 +118,9 @@ class Network:
         expected = [*((sizes[i], sizes[i + 1]) for i in range(4)), *((size,) for size in sizes[1:]), (free,)]
         if shapes != expected or sizes[0] != sizes[4] or min(*sizes, *self.image_shape) < 1:
             raise ValueError("its layers do not fit together")
+        for name, (ndim, kinds) in _NOTES.items():
+            if (note := self.notes.get(name)) is not None and (note.ndim != ndim or note.dtype.kind not in kinds):
+                raise ValueError(f"its {name} is of the wrong kind")
         if self.touch_scale.ndim != 1 or min(*self.touch_scale, self.image_gain, self.tolerance) <= 0:
             raise ValueError("its scales are not positive")
 

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import flowhand as fh
+from flowhand.modules.hand import load_profile
 from flowhand.modules.preshape.criteria import Criterion
 from flowhand.modules.preshape.joints import Array, Joints, finite
 from flowhand.modules.preshape.network import Network
 
 if TYPE_CHECKING:
+    from flowhand.modules.hand import HandPhysics
     from flowhand.modules.preshape.autoencoder import Autoencoder
 
 
@@ -51,7 +53,7 @@ class Planner(fh.Module):
     solver = fh.Param("fast", choices=("fast", "paper"), help="bounded L-BFGS, or the paper's small steps")
     iterations = fh.Param(100_000, min=1, max=10_000_000, help="steps of the paper's solver")
     first_lambda = fh.Param(1.0, min=1e-9, max=1e3, help="the criterion's weight at the start of relaxation")
-    last_lambda = fh.Param(0.05, min=1e-9, max=1e3, help="the criterion's weight at the end")
+    last_lambda = fh.Param(0.03, min=1e-9, max=1e3, help="the criterion's weight at the end")
     model = fh.DataParam(help="a saved Autoencoder, used until one arrives on NETWORK")
     profile = fh.DataParam(help="the hand to plan for; a model of any other hand is refused")
 
@@ -62,6 +64,9 @@ class Planner(fh.Module):
 
     received = fh.State[dict[str, Any]]({})
     latest = fh.State[dict[str, Any]]({})
+
+    _puppet: "HandPhysics | None" = None
+    """A model of the hand, only to draw plans with."""
 
     def __init__(self, network: "Autoencoder | Network | None" = None, /, **params: Any) -> None:
         super().__init__(**params)
@@ -78,7 +83,8 @@ class Planner(fh.Module):
         x = network.flatten(finite(image, "the image")[None])[0]
         if not isinstance(criterion, Criterion):
             criterion = Criterion.parse(criterion or self.criterion, network.joints)
-        problem = (relaxation.terms(network, x, criterion), network.start, self.first_lambda, self.last_lambda)
+        terms, start = relaxation.terms(network, x, criterion), relaxation.starting_point(network, criterion)
+        problem = (terms, start, self.first_lambda, self.last_lambda)
         free, trace = (
             relaxation.relax(*problem, self.iterations) if self.solver == "paper" else relaxation.solve(*problem)
         )
@@ -97,6 +103,15 @@ class Planner(fh.Module):
     def declare(self) -> None:
         if self.model.name and (network := self._trained()):
             Criterion.parse(self.criterion, network.joints)
+
+    def prepare(self) -> None:
+        from flowhand.modules.preshape import relaxation
+
+        relaxation.warm_up(paper=self.solver == "paper")
+        if self.profile.name and (profile := load_profile(self.profile)).geometry:
+            from flowhand.modules.hand import HandPhysics  # loads MuJoCo
+
+            self._puppet = HandPhysics(profile)
 
     def start(self) -> None:
         if not (self._network or self.received or self.connections("NETWORK")):
@@ -141,4 +156,7 @@ class Planner(fh.Module):
             pictures.append(fh.pictures.Curve("Energy", self.latest["trace"][:, 2], log=True))
         if familiar:
             pictures.append(fh.pictures.Bars("Planned angles", self.latest["angles"], self.latest["sensors"].tolist()))
+        if familiar and self._puppet:
+            self._puppet.pose(self._puppet.profile.sensed_to_servos(self.latest["angles"]))
+            pictures.append(self._puppet.scene("Planned shape"))
         return pictures

@@ -50,6 +50,15 @@ def terms(network: Network, x: Array, criterion: Criterion) -> Terms:
     )
 
 
+def starting_point(network: Network, criterion: Criterion) -> Array:
+    """Start where the criterion alone would be content, which is the minimum of E for an endless lambda.
+
+    The mean grasp would not do. It lies on the watershed between two prehensions, where y' = y too, so E has a dip.
+    """
+    y, touch = np.split(network.start, [len(network.joints)])
+    return np.concatenate([criterion.ideal(y), touch]).clip(0, 1)
+
+
 @njit(nogil=True, cache=True, fastmath=True)
 def _forward(matrix: Array, offset: Array, below: Array, squash: bool) -> Array:
     above = np.empty(len(offset))
@@ -122,7 +131,7 @@ def relax(problem: Terms, start: Array, first: float, last: float, steps: int) -
 
     Return y, and rows of (step, lambda, E).
     """
-    y, weights = np.clip(start, 0, 1), np.geomspace(last, first, steps)[::-1].copy()
+    y, weights = start.copy(), np.geomspace(last, first, steps)[::-1].copy()
     energies = _euler(y, weights, *problem)
     shown = np.unique(np.linspace(0, steps - 1, TRACE_POINTS).astype(int))
     return y, np.column_stack([shown + 1, weights[shown], energies[shown]])
@@ -130,7 +139,7 @@ def relax(problem: Terms, start: Array, first: float, last: float, steps: int) -
 
 def solve(problem: Terms, start: Array, first: float, last: float) -> tuple[Array, Array]:
     """Find the same minimum by bounded L-BFGS at a few values of lambda. Return what `relax` does."""
-    y, bounds = np.clip(start, 0, 1), Bounds(np.zeros(len(start)), np.ones(len(start)))
+    y, bounds = start.copy(), Bounds(np.zeros(len(start)), np.ones(len(start)))
     trace: list[tuple[float, float, float]] = []
     evaluations = 0
 
@@ -149,3 +158,11 @@ def solve(problem: Terms, start: Array, first: float, last: float) -> tuple[Arra
             evaluate, y, (weight,), "L-BFGS-B", jac=True, bounds=bounds, options={"gtol": tolerance, "ftol": 1e-15}
         ).x
     return y, np.array(trace)
+
+
+def warm_up(paper: bool) -> None:
+    """Compile or load a solver's loops, so that no tick has to."""
+    problem = Terms((np.zeros((1, 1)),) * 5, (np.zeros(1),) * 5, 0.0)
+    energy(np.zeros(1), 1.0, *problem)
+    if paper:
+        relax(problem, np.zeros(1), 1.0, 1.0, 1)

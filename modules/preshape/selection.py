@@ -13,20 +13,21 @@ from flowhand.modules.preshape.training import Grasps, Settings, members, train
 
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10)
 HELD_OUT = 4
-NEAR = 0.1
+NEAR = 0.075
 MAX_OBJECTS_PLANNED = 24
 ERROR_MARGIN, SUCCESS_MARGIN = 1.25, 0.02
 
 
 def relaxation_success(network: Network, grasps: Grasps) -> float:
-    """Return the share of plans, for each object and each of the paper's criteria, near the object's best grasp."""
-    planner, objects = Planner(network), members(grasps.objects)
-    errors = [
-        rms(planner.plan(grasps.images[rows[0]], criterion).y - criterion.best(grasps.y[rows]))
-        for rows in objects[:: 1 + (len(objects) - 1) // MAX_OBJECTS_PLANNED]
-        for criterion in paper_criteria(grasps.joints)
-    ]
-    return float(np.mean(np.less_equal(errors, NEAR)))
+    """Return the share of plans, by the paper's criteria, that end near a grasp in the object's better half."""
+    planner, objects, near = Planner(network), members(grasps.objects), []
+    for rows in objects[:: 1 + (len(objects) - 1) // MAX_OBJECTS_PLANNED]:
+        for criterion in paper_criteria(grasps.joints):
+            costs = criterion(y := grasps.y[rows])
+            near.append(
+                rms(y[costs <= np.median(costs)] - planner.plan(grasps.images[rows[0]], criterion).y).min() <= NEAR
+            )
+    return float(np.mean(near))
 
 
 def bottleneck_curve(grasps: Grasps, settings: Settings, rng: np.random.Generator) -> Array:

@@ -44,8 +44,9 @@ class TableSource(fh.Module):
     sent = fh.State(0)
 
     def column(self, table: Table, given: str, *defaults: str) -> int | None:
+        """Return the column named `given` (which may be `none`), or else the first of `defaults` that there is."""
         if given:
-            return table.index(given)
+            return None if given.lower() == "none" and given not in table else table.index(given)
         return next((index for name in defaults if (index := table.find(name)) is not None), None)
 
     def names(self, table: Table, index: int | None, x: Array) -> list[str]:
@@ -64,7 +65,9 @@ class TableSource(fh.Module):
             try:
                 names[cell] = Criterion.parse(cell, joints).name
             except fh.InputError as error:
-                raise fh.InputError(f"{table.where(cells.index(cell), index)}: {error}") from None
+                raise fh.InputError(
+                    f"{table.where(cells.index(cell), index)}: {error} (prehension=none passes over it)"
+                ) from None
         return [names[cell] for cell in cells]
 
 

@@ -1,5 +1,6 @@
 """Closing the loop: plans are tried on the robot hand, beside two baselines."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from flowhand.modules.preshape.experimenter import Experimenter, Step
 from flowhand.modules.preshape.joints import Array
 
 METHODS = ("plan", "mean", "nearest")
+LOOSE = 15.0
+"""Degrees by which the control opens the plan, to show that the hold test can fail."""
 EXPECTED = 2
-"""The hand feels what the eye saw if it names one of this many training objects that look most like it."""
+"""The hand feels what the eye saw if it names one of this many objects whose grasps are most like the plan."""
 
 
 class Trials(Experimenter):
@@ -20,10 +23,12 @@ class Trials(Experimenter):
 
     The plan, the mean training grasp and the nearest training image's mean grasp are each tried in two ways. In a
     `hold` trial the hand closes by `squeeze` and no more, and the object is shaken. In a `close` trial it closes
-    fully, and a self-organizing network names what it feels. In a `swap` trial it is given another object than it saw.
+    fully, and a self-organizing network names what it feels. Two controls should fail: a `loose` plan, and a
+    `swap`, in which the hand is given another object than the eye saw.
     """
 
     profile = fh.DataParam("lucs", help="the hand's profile")
+    prehensions = fh.Param("palm", choices=("palm",), live=False, help="the robot has only its profile's grasp")
     repeats = fh.Param(10, min=1, max=10_000, live=False, help="grasps of each training object")
     new_repeats = fh.Param(5, min=1, max=10_000, live=False, help="plain grasps of each new object, to score plans by")
     trials = fh.Param(3, min=1, max=1000, live=False, help="trials of each kind, for each new object and method")
@@ -35,10 +40,15 @@ class Trials(Experimenter):
     grasped = fh.State[dict[str, list[Array]]]({})
     trial = fh.State[dict[str, Any]]({})
 
+    def declare(self) -> None:
+        super().declare()
+        self._flexion = np.array([joint.flexion for joint in self.hand_profile.sensors])
+
     def tests(self, item: Item, prehension: str) -> list[Step]:
         trials = [Step(test, item, prehension, method) for test in ("close", "hold") for method in METHODS]
-        swap = [Step("swap", item, prehension, "plan")] * (len(self.known) > EXPECTED)
-        return trials * self.trials + swap + super().tests(item, prehension)
+        controls = [Step("hold", item, prehension, "loose")]
+        controls += [Step("swap", item, prehension, "plan")] * (len(self.known) > EXPECTED)
+        return trials * self.trials + controls + super().tests(item, prehension)
 
     def lookalikes(self, name: str) -> list[Item]:
         """Return the training objects, starting from the one whose image is nearest to this object's."""
@@ -47,8 +57,8 @@ class Trials(Experimenter):
 
     def shape(self, name: str, method: str) -> Array:
         """Return an angle for each sensor."""
-        if method == "plan":
-            return np.asarray(self.seen[name]["angles"])
+        if method in ("plan", "loose"):
+            return np.asarray(self.seen[name]["angles"] - LOOSE * self._flexion * (method == "loose"))
         grasps = [self.grasped[item.object] for item in self.lookalikes(name) if item.object in self.grasped]
         if not grasps:
             raise fh.InputError("no training grasp held its object, so there is no baseline to try")
@@ -61,8 +71,7 @@ class Trials(Experimenter):
         planned = self.shape(name, step.method)
         request |= {"preshape": self._servos(planned), "hold": step.action == "hold"}
         if step.action == "hold":
-            flexion = np.array([joint.flexion for joint in self.hand_profile.sensors])
-            request["close"] = self._servos(planned + self.squeeze * flexion)
+            request["close"] = self._servos(planned + self.squeeze * self._flexion)
         if step.action == "swap":
             others = self.lookalikes(name)[EXPECTED:]
             request |= others[self.rng.integers(len(others))].event()
@@ -85,6 +94,7 @@ class Trials(Experimenter):
             self.grasped.setdefault(step.item.object, []).append(reply["readings"])
         if self.awaited == "RECOGNIZED":
             felt = str(reply["label"])
-            agrees = felt in [item.object for item in self.lookalikes(step.item.object)[:EXPECTED]]
-            self.TRIAL = self.trial | {"felt": felt, "agrees": agrees}
+            plan = self.shape(step.item.object, "plan")
+            expected = sorted(self.grasped, key=lambda name: math.dist(np.mean(self.grasped[name], axis=0), plan))
+            self.TRIAL = self.trial | {"felt": felt, "agrees": felt in expected[:EXPECTED]}
         return super().hear(step, reply)

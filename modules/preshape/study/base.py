@@ -73,8 +73,9 @@ class Collector(fh.Module):
         rows = {f"{size:g}": {"held_out_error": error, "relaxation_success": success} for size, error, success in curve}
         self.results["bottleneck_curve"] = rows
         caption = (
-            "Each size is trained on three quarters of the grasps. Success is the share of plans within 0.1 RMS of "
-            "the object's grasp with the least C. The choice is the smallest size that is near the best in both."
+            "Each size is trained on three quarters of the grasps. Success is the share of plans that end within "
+            "0.075 RMS of a grasp in the object's better half by C. The choice is the smallest size that is within "
+            "0.02 of the best success and, among those, within a quarter of the least error."
         )
         return [rp.Heading("How many neurons the third layer needs"), figures.bottleneck(curve, chosen, caption)]
 
@@ -121,9 +122,16 @@ class HandStudy(Collector):
 
     def _novelty(self) -> list[rp.Block]:
         image, planner = self.known.images[0], Planner(self.network)
-        odd = {"nothing": 0 * image, "a negative": 1 - image, "noise": np.random.default_rng(0).random(image.shape)}
-        found = {f"{split} objects": [plan["novelty"] for plan in self.plans_for(split)] for split in ("train", "new")}
-        found |= {f"an image of {name}": [planner.plan(picture).novelty] for name, picture in odd.items()}
+        odd = {
+            "An empty image": 0 * image,
+            "A negative": 1 - image,
+            "Random pixels": np.random.default_rng(0).random(image.shape),
+        }
+        found = {
+            f"Objects of the split {split}": [plan["novelty"] for plan in self.plans_for(split)]
+            for split in ("train", "new")
+        }
+        found |= {name: [planner.plan(picture).novelty] for name, picture in odd.items()}
         rows = [
             [name, float(np.max(values)), f"{np.sum(np.less_equal(values, 1))} of {len(values)}"]
             for name, values in found.items()

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from flowhand.modules import reporting as rp
@@ -16,10 +17,7 @@ from flowhand.modules.preshape.study.measures import Event, Labelled, principal
 BLUE, RED, GREEN, GREY = *rp.COLORS[:3], "#8a939c"
 MARKERS = "os^Dv<>"
 MAX_PANELS = 8
-
-
-def _shades(count: int) -> Any:
-    return colormaps["viridis"](np.linspace(0.85, 0.05, count))
+SIZES = ListedColormap(colormaps["viridis"](np.linspace(0.85, 0.05, 256)))
 
 
 def _log_y(axes: Any) -> None:
@@ -48,12 +46,13 @@ def activity(grasps: Labelled, z: Array, caption: str) -> rp.Picture:
     series = dict(
         sorted(grasps.series(z).items(), key=lambda item: grasps.shapes.tolist().index(item[0][0]))[:MAX_PANELS]
     )
+    scale = Normalize(np.nanmin(grasps.sizes), np.nanmax(grasps.sizes))
     figure = rp.new_figure(min(10, 3.2 * len(series)), 3.3)
     panels, neurons = figure.subplots(1, len(series), sharey=True, squeeze=False)[0], np.arange(z.shape[1]) + 1
     for letter, axes, ((shape, prehension), means) in zip("abcdefgh", panels, series.items(), strict=False):
         axes.axhline(0, color="#d5dae0", linewidth=0.7)
-        for shade, (size, code) in zip(_shades(len(means)), means.items(), strict=True):
-            axes.plot(neurons, code, "o-", color=shade, markersize=4, label=f"{size:g}")
+        for size, code in means.items():
+            axes.plot(neurons, code, "o-", color=SIZES(scale(size)), markersize=4, label=f"{size:g}")
         axes.set(xticks=neurons, ylim=(-1.05, 1.05), yticks=[-1, -0.5, 0, 0.5, 1], xlabel="Neuron of the third layer")
         axes.set_title(f"{letter}) {shape}, {prehension}", loc="left")
         axes.legend(
@@ -141,7 +140,7 @@ def codes(grasps: Labelled, layers: Mapping[str, Array], caption: str) -> rp.Pic
         reference = points if reference is None else reference
         points = points * np.where((points * reference).sum(axis=0) < 0, -1, 1)  # a component's sign is arbitrary
         for marker, kind in zip(MARKERS, dict.fromkeys(kinds.tolist()), strict=False):
-            style = {"cmap": "viridis_r", "vmin": sizes.min(), "vmax": sizes.max(), "linewidths": 0, "alpha": 0.75}
+            style = {"cmap": SIZES, "vmin": sizes.min(), "vmax": sizes.max(), "linewidths": 0, "alpha": 0.75}
             dots = axes.scatter(*points[kinds == kind].T, 16, sizes[kinds == kind], marker=marker, **style)
             axes.plot([], [], marker, color=GREY, markersize=5, label=kind)
         axes.set_title(title, loc="left")

@@ -12,6 +12,7 @@ from flowhand.modules.hand import Item
 from flowhand.modules.preshape.joints import rms
 from flowhand.modules.preshape.study.base import HandStudy
 from flowhand.modules.preshape.study.measures import Event, mean
+from flowhand.modules.preshape.trials import LOOSE
 
 NAMES = {"plan": "The plan", "nearest": "Nearest image's grasp", "mean": "Mean training grasp"}
 HOLD_TARGET = 0.95
@@ -64,6 +65,7 @@ class GraspReport(HandStudy):
         swaps = [not trial["agrees"] for trial in self._select("swap", "plan", names)]
         self.results |= scores["plan"] | {"swaps_noticed": mean(swaps)}
         self.results["baselines"] = {method: scores[method] for method in ("nearest", "mean")}
+        self.results["loose_hold_rate"] = self._scores("loose", names)["hold_rate"]
         notes = (
             [] if simulated else [rp.Note("This hand cannot tell if it holds an object, so all grasps were learned.")]
         )
@@ -76,6 +78,7 @@ class GraspReport(HandStudy):
         hold, errors = scores["plan"]["hold_rate"], [found["unseen_error"] for found in scores.values()]
         rows[0][1] = None if math.isnan(hold) else rp.Mark(hold, hold >= HOLD_TARGET)
         rows[0][2] = None if math.isnan(errors[0]) else rp.Mark(errors[0], errors[0] < min(errors[1:]))
+        rows.append([f"Control: the plan, {LOOSE:g}° too open", self.results["loose_hold_rate"], None, None, None])
         caption = (
             "Held: the hand squeezes a few degrees past the preshape, the table is taken away, and the object is "
             "shaken. Error: the RMS distance from the mean grasp that the hand really makes of that object, as a share "
@@ -116,9 +119,9 @@ class GraspReport(HandStudy):
             self.energy(plans[:1]),
             rp.Heading("Does the hand feel what the eye saw?"),
             rp.Text(
-                "They agree if the map names one of the two training objects that look most like the image. They did "
-                f"in {self.results['agreement']:.0%} of the planned grasps. When another object was slipped into the "
-                f"hand after the camera had looked, they disagreed in {sum(swaps)} of {len(swaps)} trials."
+                "They agree if the map names one of the two training objects whose grasps are most like the plan. "
+                f"They did in {self.results['agreement']:.0%} of the planned grasps. When another object was slipped "
+                f"into the hand after the camera had looked, they disagreed in {sum(swaps)} of {len(swaps)} trials."
             ),
             rp.Table(["The eye saw", "The hand felt", "Agreed", "Held"], rows),
         ]

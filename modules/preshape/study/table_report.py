@@ -18,7 +18,7 @@ from flowhand.modules.soann.study.folds import make_folds
 from flowhand.modules.soann.study.holds import find_holds
 
 METHODS = {"plan_error": "Plan", "object_mean_error": "Per-object mean", "overall_mean_error": "Mean of all grasps"}
-MAX_SCORED, MAX_DRAWN = 1000, 24
+MAX_SCORED, MAX_DRAWN = 400, 24
 
 
 class PlanScore(Collector):

@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import flowhand as fh
+from flowhand.modules.preshape.tables import GraspExamples
+from tests.modules.preshape.helpers import run
+from tests.modules.preshape.test_preshape_graphs import rows_of
+
+JOINTS = ("a_mp", "a_ip", "dead")
+DECLARED = {
+    "features": "kind, width",
+    "joint_groups": "MP: *_mp; IP: *_ip; other: dead",
+    "flexion": "smaller",
+    "steps": 2000,
+}
+
+
+def counts(kind, width, grip):
+    """Converter counts that fall as a joint flexes."""
+    return [300 + 5 * width + 40 * (kind == "ball"), 250 + 2 * width if grip == "palm" else 850, 7]
+
+
+def write_table(path, widths=(30, 40, 50, 60, 70)):
+    rng, lines = np.random.default_rng(0), [f"subject,object,kind,width,photo,prehension,held,{','.join(JOINTS)}"]
+    for subject, offset in (("ann", -20), ("bo", 0), ("cy", 20)):
+        for kind, width, grip in ((k, w, g) for k in ("can", "ball") for w in widths for g in ("palm", "pad")):
+            labels = f"{subject},{kind} {width},{kind},{width},{width}.png,{grip}"
+            for _ in range(2):
+                a, b, dead = counts(kind, width, grip)
+                lines.append(
+                    f"{labels},yes,{a + offset + rng.normal(0, 2):.1f},{b + offset + rng.normal(0, 2):.1f},{dead}"
+                )
+            lines.append(f"{labels},no,1023,1023,7")
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def prepared(table, **params):
+    source = GraspExamples(table=table, **{key: value for key, value in DECLARED.items() if key != "steps"} | params)
+    source.declare()
+    source.prepare()
+    return source
+
+
+@pytest.fixture(scope="module")
+def learned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("table")
+    return folder / "run", run("preshape_file", folder / "run", DECLARED | {"table": write_table(folder / "t.csv")})
+
+
+def test_plans_come_back_in_the_tables_units(learned):
+    plans = rows_of(learned[0] / "plans.csv")
+    assert len(plans) == 20
+    for plan in plans:
+        kind, width = plan["object"].split()
+        assert [float(plan[name]) for name in JOINTS] == pytest.approx(
+            counts(kind, int(width), plan["criterion"]), abs=15
+        )
+
+
+def test_whole_subjects_and_whole_objects_are_held_out(learned):
+    results = learned[1]
+    assert (results["grasps"], results["grouped_by"], results["groups"]) == (120, "subject", 3)
+    # Held out, two of the three subjects are 30 counts from the others' mean, in two of three joints.
+    assert results["object_mean_error"] == pytest.approx(20 * (2 / 3) ** 0.5, abs=1)
+    assert results["plan_error"] == pytest.approx(results["object_mean_error"], rel=0.25)
+    assert results["overall_mean_error"] > 100
+    assert results["new_objects"]["plan_error"] < results["new_objects"]["object_mean_error"]
+
+
+def test_a_saved_model_plans_for_new_rows_and_refuses_strange_ones(learned, tmp_path):
+    (tmp_path / "new.csv").write_text("Width;Kind\n45,5;Ball\n500;can\n40;cube\n")
+    run(
+        "preshape_file",
+        tmp_path / "run",
+        {"model": learned[0] / "networks/Autoencoder.npz", "plan": tmp_path / "new.csv"},
+    )
+    ball, *strange = rows_of(tmp_path / "run/plans.csv")
+    assert [float(ball[name]) for name in JOINTS] == pytest.approx(counts("ball", 45.5, "palm"), abs=15)
+    assert [(row["object"], row["familiar"], row["a_mp"]) for row in strange] == [
+        ("row 3", "no", ""),
+        ("row 4", "no", ""),
+    ]
+
+
+def test_image_files_serve_as_features(tmp_path):
+    for width in (30, 50, 70):
+        Image.fromarray(np.tile(np.arange(80) < width, (60, 1))).save(tmp_path / f"{width}.png")
+    table = write_table(tmp_path / "t.csv", (30, 50, 70))
+    results = run("preshape_file", tmp_path / "run", DECLARED | {"table": table, "features": "photo, kind"})
+    assert results["plan_error"] < 1.25 * results["object_mean_error"]
+    Image.new("L", (60, 60)).save(tmp_path / "70.png")
+    with pytest.raises(fh.InputError, match=r"row 14, column photo: 70\.png is 60 x 60 pixels"):
+        prepared(table, features="photo")
+
+
+def test_the_direction_of_flexion_decides_which_end_is_closed(tmp_path):
+    source = prepared(write_table(tmp_path / "t.csv"), flexion="larger: a_ip; smaller; none: dead")
+    source.tick()
+    assert np.sign(source.SAMPLE["flexed"] - source.SAMPLE["extended"])[:2].tolist() == [-1, 1]
+    assert source.SAMPLE["members"][0].tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"flexion": ""}, "would plan the most open hand"),
+        ({"joint_groups": ""}, "declare the joints' columns by group"),
+        ({"features": ""}, "declare the columns that describe the object"),
+        ({"flexion": "up"}, "larger, smaller or none"),
+        ({"flexion": "larger: a_mp"}, "a_ip has no direction"),
+        ({"joint_groups": "a_mp, a_ip"}, "must read like MP:"),
+        ({"joint_groups": "fingers: a_*"}, "row 5, column prehension: the criterion pad needs"),
+        ({"features": "width, a_mp"}, "a_mp is both a feature and a joint"),
+        ({"features": "widht"}, "did you mean width"),
+        ({"features": "photo"}, "row 2, column photo: cannot read the image"),
+        ({"success": "kind"}, "row 2, column kind: expected yes, no"),
+    ],
+)
+def test_what_is_undeclared_or_wrong_is_refused(tmp_path, params, message):
+    with pytest.raises(fh.InputError, match=message):
+        prepared(write_table(tmp_path / "t.csv"), **params)
+
+
+def test_nan_is_refused_by_row_and_column(tmp_path):
+    (tmp_path / "t.csv").write_text("kind,width,a_mp,a_ip,dead\ncan,30,1,2,3\ncan,40,NaN,2,3\n")
+    with pytest.raises(fh.InputError, match="row 3, column a_mp: expected a number"):
+        prepared(tmp_path / "t.csv")
