@@ -14,6 +14,7 @@ from flowhand.errors import RunError
 
 MAX_FRAME_BYTES = 256 * 2**20
 SPIN_SECONDS = 0.001
+MAX_REST = 200
 
 # pyzmq's convenience layer and its enums cost microseconds, which is what a tick is measured in.
 _send, _recv, _get = zmq.backend.Socket.send, zmq.backend.Socket.recv, zmq.backend.Socket.get
@@ -32,7 +33,7 @@ class Link:
 
     def __init__(self, connected: zmq.SyncSocket) -> None:
         self.socket = connected
-        self._brisk = True
+        self._rest, self._misses = 0, 0.0
 
     def send(self, frame: bytes) -> None:
         """Queue a frame. If the peer is gone it is dropped, which the caller finds out by waiting for the reply."""
@@ -44,20 +45,24 @@ class Link:
     def wait(self, seconds: float, others: Sequence["Link"] = ()) -> bool:
         """Return whether a frame is here within `seconds`. A frame on one of `others` ends the wait too.
 
-        Waking from a blocking wait costs more than a whole tick, so this polls first; but only while frames have
-        been coming quickly, so that an idle or paced graph does not burn a core.
+        Waking from a blocking wait costs more than a whole tick, so this polls first. Each time that polling does not
+        pay, it is left out of ever more waits: an idle or paced graph must not burn a core, and on a busy machine
+        every yield gives a whole time slice away.
         """
-        began, mine = perf_counter(), self.socket
-        if self._brisk and not others:
-            until = began + SPIN_SECONDS
+        mine = self.socket
+        if self._rest:
+            self._rest -= 1
+        elif seconds and not others:
+            until = perf_counter() + SPIN_SECONDS
             while perf_counter() < until:
                 if _get(mine, _EVENTS) & _POLLIN:  # type: ignore[operator]
+                    self._misses *= 0.95
                     return True
                 os.sched_yield()
+            self._misses = min(2 * self._misses + 1, MAX_REST)
+            self._rest = int(self._misses)
         sockets = [(link.socket, _POLLIN) for link in (self, *others)]
-        ready = dict(zmq.zmq_poll(sockets, int(seconds * 1000)))
-        self._brisk = bool(ready) and perf_counter() - began < SPIN_SECONDS
-        return mine in ready
+        return mine in dict(zmq.zmq_poll(sockets, int(seconds * 1000)))
 
     def receive(self, seconds: float) -> bytes | None:
         return _recv(self.socket) if self.wait(seconds) else None
