@@ -24,6 +24,7 @@ class SerialHand(Hand):
 
     _guard: Guard | None = None
     _angles: Floats | None = None
+    _bad_targets = ""
 
     def board_name(self) -> str:
         return self.board
@@ -37,7 +38,6 @@ class SerialHand(Hand):
         self._ports_used = split_ports(self.port, self._parts)
 
     def start(self) -> None:
-        self.READY[...] = 0
         self._connection = Connection(self._parts, self._ports_used, self.confined)
         self._guard = Guard(self._connection, self.hand_profile, self.wiring, self.log)
         if self._angles is not None and self._angles.shape == self._guard.position.shape:
@@ -67,8 +67,10 @@ class SerialHand(Hand):
         targets = np.asarray(self.POSITIONS)
         if targets.shape != (len(names),) or targets.dtype.kind not in "iuf":
             raise fh.RunError(f"POSITIONS must be {len(names)} numbers, one for each servo, got {targets!r:.80}")
-        if bad := [name for name, target in zip(names, targets, strict=True) if not np.isfinite(target)]:
-            self.log.warning(f"the target of {', '.join(bad)} is not a finite number; stopping there")
+        bad = ", ".join(name for name, target in zip(names, targets, strict=True) if not np.isfinite(target))
+        if bad and bad != self._bad_targets:
+            self.log.warning(f"stopping {bad}, whose target is not a finite number")
+        self._bad_targets = bad
         return targets.astype(float)
 
     def make_safe(self) -> None:

@@ -52,7 +52,7 @@ class Guard:
         self.position = self._target = self._measured = self._open
         """What the servos were last told. One that has no sensor is taken to be there still."""
         self.armings = 0
-        self._mode = Mode.LIMP
+        self._mode, self._stalled = Mode.LIMP, False
         self._ticked = self._moved = self._relax_at = self._period = 0.0
         self._silent_since: float | None = None
         self._trouble = ""
@@ -74,7 +74,11 @@ class Guard:
         """
         with self._lock:
             self._check_ticks()  # the thread cannot have, if this whole process was frozen
-            self._ticked = time.monotonic()
+            gap = time.monotonic() - self._ticked
+            self._ticked += gap
+            if self._stalled:  # said now, since at the end of a run it is no news
+                self._log.info(f"no tick came for {gap:.1f} s, so the hand went safe ({self._profile.safety.action})")
+                self._stalled = False
             if self._failure:
                 raise self._failure
             if self._trouble:
@@ -176,7 +180,7 @@ class Guard:
     def _check_ticks(self) -> None:
         if self._mode is Mode.ARMED and time.monotonic() - self._ticked >= WATCHDOG:
             self._go_safe()
-            self._log.warning(f"ticks stopped, so the hand went safe ({self._profile.safety.action})")
+            self._stalled = True
 
     def _lose(self, error: LinkError) -> None:
         self._trouble, self._silent_since = str(error).rstrip("."), None

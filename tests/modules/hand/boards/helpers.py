@@ -2,6 +2,7 @@
 
 import logging
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
@@ -13,6 +14,7 @@ from flowhand.modules.hand.boards.safety import Guard
 from flowhand.modules.hand.boards.wiring import PROTOCOLS, parts_of
 from flowhand.modules.hand.profile import load_profile
 from flowhand.modules.hand.schema import Safety
+from tests.commands import eventually
 
 BOARDS = list(PROTOCOLS)
 LUCS = load_profile("lucs")
@@ -57,21 +59,39 @@ class Watched(Emulator):
         """What the servos are being told, in degrees."""
         return self.wiring.servos.to_degrees(list(self.plant.goals.values()))
 
+    @property
+    def grasping(self):
+        """Whether the hand is part of the way to closed."""
+        return 15 < np.max(self.angles - self.profile.posture("open")) < 50
+
     def raw(self, posture):
         return self.wiring.servos.to_raw(self.profile.posture(posture))
 
     def went_limp(self):
         """Wait until every servo is limp, and return when the last one became so."""
-        wait_for(lambda: self.limp)
+        eventually(lambda: self.limp)
         return self.history[-1][0]
 
+    def time_to_limp(self, blow):
+        """Strike a blow while the hand has power, and return the seconds until every servo was limp."""
+        eventually(lambda: self.powered)
+        struck = time.monotonic()
+        blow()
+        return self.went_limp() - struck
 
-def wait_for(condition, timeout=30.0, pause=0.005):
-    give_up = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < give_up, "waited in vain"
-        time.sleep(pause)
-    return result
+
+def side_by_side(check, cases):
+    """Run a check for each case at once: they spend their time waiting."""
+
+    def named(case):
+        try:
+            return check(case)
+        except BaseException as error:
+            error.add_note(f"in the case {case!r:.80}")
+            raise
+
+    with ThreadPoolExecutor(len(cases)) as pool:
+        return list(pool.map(named, cases))
 
 
 @contextmanager
@@ -86,13 +106,13 @@ def guarded(bench, port=None):
 
 
 def tick_until(guard, done, targets=None):
-    """Tick at 50 Hz until `done` likes a reading, and return it."""
+    """Tick until `done` likes a reading, and return it."""
 
     def tick():
         readings = guard.tick(targets)
         return [readings] if readings is not None and done(readings) else None
 
-    return wait_for(tick, pause=0.02)[0]
+    return eventually(tick)[0]
 
 
 def go(guard, bench, posture):

@@ -13,7 +13,8 @@ import rustypot
 import scservo_sdk
 
 from flowhand.modules.hand.profile import load_profile
-from tests.modules.hand.boards.helpers import FREE, Watched, scs, wait_for
+from tests.commands import eventually
+from tests.modules.hand.boards.helpers import FREE, Watched, scs
 
 
 def gives(call, expected):
@@ -21,7 +22,7 @@ def gives(call, expected):
         with suppress(RuntimeError, OSError, IndexError):
             return call() == expected
 
-    return wait_for(attempt, timeout=20, pause=0.05)
+    return eventually(attempt)
 
 
 def test_the_dynamixel_sdk_drives_the_emulated_leap_hand():

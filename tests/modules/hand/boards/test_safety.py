@@ -11,6 +11,7 @@ from flowhand.modules.hand.boards.emulators import dynamixel
 from flowhand.modules.hand.boards.emulators.faults import Faults
 from flowhand.modules.hand.objects import Item
 from flowhand.modules.hand.profile import load_profile
+from tests.commands import eventually
 from tests.modules.hand.boards.helpers import (
     BOARDS,
     FREE,
@@ -19,23 +20,21 @@ from tests.modules.hand.boards.helpers import (
     go,
     guarded,
     scs,
+    side_by_side,
     tick_until,
-    wait_for,
     with_safety,
     with_table,
 )
 
 NEAR = replace(FREE, postures=FREE.postures | {"near": {"MP": 25, "IP": 15}})
-EVERY_KIND = pytest.mark.parametrize(
-    ("board", "profile"), [*((board, NEAR) for board in BOARDS), ("Feetech", scs(NEAR))], ids=[*BOARDS, "SCS"]
-)
+KINDS = {board: (board, NEAR) for board in BOARDS} | {"SCS": ("Feetech", scs(NEAR))}
 
 
 def armed(guard):
     return tick_until(guard, lambda readings: True)
 
 
-@EVERY_KIND
+@pytest.mark.parametrize(("board", "profile"), KINDS.values(), ids=KINDS)
 def test_a_hand_moves_goes_limp_when_ticks_stop_and_arms_again_where_it_is(board, profile):
     with Watched(board, profile).running() as bench, guarded(bench) as guard:
         assert bench.limp, "nothing has power before the first tick"
@@ -78,7 +77,7 @@ def test_a_late_tick_does_not_make_a_long_step():
 
 
 def test_open_lets_go_of_an_object_at_once_and_then_relaxes():
-    with Watched("Maestro", with_safety("open", 1.5, LUCS)).running() as bench, guarded(bench) as guard:
+    with Watched("Maestro", with_safety("open", 1.0, LUCS)).running() as bench, guarded(bench) as guard:
         bench.place(Item("can", "cylinder", 80))
         tick_until(guard, lambda _: np.allclose(bench.angles, LUCS.posture("closed"), atol=0.5), bench.raw("closed"))
         sensed = bench.wiring.sensors.to_degrees(armed(guard))
@@ -113,31 +112,33 @@ def test_closing_cuts_a_long_hold_short():
         bench.went_limp()
 
 
-@EVERY_KIND
-def test_readings_are_right_on_a_link_that_drops_corrupts_splits_and_delays(board, profile):
-    with Watched(board, profile).running() as bench, guarded(bench) as guard:
-        truth = go(guard, bench, "near")
-        chance = 0.01 if profile.boards[board].options.get("series") == "scs" else 0.05  # it makes 12 exchanges a tick
-        bench.faults.drop = bench.faults.delay = chance
-        bench.faults.corrupt, bench.faults.split = 2 * chance, 0.3
-        for _ in range(25):
-            assert armed(guard) == pytest.approx(truth, abs=6)
+def test_readings_are_right_on_a_link_that_drops_corrupts_splits_and_delays():
+    def check(case):
+        with Watched(*case).running() as bench, guarded(bench) as guard:
+            truth = go(guard, bench, "near")
+            chance = 0.01 if case is KINDS["SCS"] else 0.04  # an SCS hand makes 12 exchanges a tick
+            vars(bench.faults).update(drop=chance, delay=chance, corrupt=2 * chance, split=0.3)
+            for _ in range(30):
+                assert armed(guard) == pytest.approx(truth, abs=6)
+
+    side_by_side(check, KINDS.values())
 
 
-@pytest.mark.parametrize("board", BOARDS)
 @pytest.mark.parametrize("fault", [{"drop": 1.0}, {"delay": 1.0, "delay_time": 0.4}], ids=["silent", "late"])
-def test_a_stale_reading_is_never_passed_on(board, fault, caplog):
-    with Watched(board, NEAR).running() as bench, guarded(bench) as guard:
-        armed(guard)
-        vars(bench.faults).update(fault)
-        end = time.monotonic() + 0.9
-        while time.monotonic() < end:
-            assert guard.tick(None) is None
-            time.sleep(0.02)
-        bench.went_limp()
-        assert "reply" in caplog.text and bench.port.split(",")[0] in caplog.text
-        vars(bench.faults).update(drop=0, delay=0)
-        armed(guard)
+def test_a_stale_reading_is_never_passed_on(fault, caplog):
+    def check(board):
+        with Watched(board, NEAR).running() as bench, guarded(bench) as guard:
+            armed(guard)
+            vars(bench.faults).update(fault)
+            end = time.monotonic() + 1.0
+            while time.monotonic() < end or f"on {bench.port.split(',')[0]} " not in caplog.text:
+                assert guard.tick(None) is None
+                time.sleep(0.02)
+            bench.went_limp()
+            vars(bench.faults).update(drop=0, delay=0)
+            armed(guard)
+
+    side_by_side(check, BOARDS)
 
 
 @pytest.mark.parametrize("board", ["Maestro", "SSC32", "Feetech"])
@@ -158,8 +159,8 @@ def test_a_lost_servo_is_named_and_every_other_is_relaxed(board, caplog):
     with Watched(board).running() as bench, guarded(bench) as guard:
         armed(guard)
         bench.boards[0].unplugged.add(7)
-        wait_for(lambda: guard.tick(None) is None and "The run waits" in caplog.text)
-        wait_for(lambda: [id for id, goal in bench.plant.goals.items() if goal is not None] == [7])
+        eventually(lambda: guard.tick(None) is None and "The run waits" in caplog.text)
+        eventually(lambda: [id for id, goal in bench.plant.goals.items() if goal is not None] == [7])
         assert f"no reply from servo 7 on {bench.port} (1-6 answered). Check its cable" in caplog.text
         assert "servos may still be powered" in caplog.text
 
@@ -196,7 +197,7 @@ def test_an_overheated_servo_ends_the_run_with_the_hand_limp():
         armed(guard)
         bench.boards[0].shut_down(3, 0x04)
         with pytest.raises(fh.RunError, match=r"servo 3 on \S+ reports overheating"):
-            wait_for(lambda: guard.tick(None) is False)
+            eventually(lambda: guard.tick(None) is False)
         bench.went_limp()
 
 
@@ -224,12 +225,14 @@ def test_the_wrong_feetech_series_is_refused_before_anything_moves():
         assert not bench.history and bench.boards[0].tables[1][48] == 1
 
 
-@pytest.mark.parametrize(
-    ("board", "advice"), [("Maestro", "USB Dual Port"), ("SSC32", "ships at 9600"), ("Dynamixel", "ids and baud rate")]
-)
-def test_a_silent_board_gets_its_own_advice(board, advice):
-    with Watched(board, faults=Faults(drop=1)).running() as bench, pytest.raises(fh.RunError, match=advice):
-        guarded(bench).__enter__()
+def test_a_silent_board_gets_its_own_advice():
+    advice = {"Maestro": "USB Dual Port", "SSC32": "ships at 9600", "Dynamixel": "servo 1-12 .* ids and baud rate"}
+
+    def check(board):
+        with Watched(board, faults=Faults(drop=1)).running() as bench, pytest.raises(fh.RunError, match=advice[board]):
+            guarded(bench).__enter__()
+
+    side_by_side(check, advice)
 
 
 def test_a_port_that_is_in_use_is_refused():

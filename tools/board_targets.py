@@ -1,0 +1,134 @@
+"""Check the serial boards against their targets, on their emulators: python -m tools.board_targets [--only PART]
+
+`accuracy` runs the whole haptic experiment through each board, side by side. `cuts` runs it through a host whose link
+is cut at random moments. Each takes about four minutes, mostly waiting. It exits with 1 if a target is missed.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import flowhand as fh
+from flowhand.modules.hand.boards.wiring import PROTOCOLS
+from flowhand.modules.soann.study import read_grasps
+from flowhand.modules.soann.study.page import MEASURES
+from flowhand.net import keys
+from tests.commands import COMMAND, eventually, start
+from tests.modules.hand.boards.helpers import LUCS, Watched, side_by_side
+from tests.relay import Relay
+
+ACCURACIES = ("object_accuracy", "shape_accuracy", "group_accuracy")
+GRASPS, CUTS, DEADLINE = 106, 20, 0.3
+
+
+@contextmanager
+def serving(*arguments: object) -> Iterator[str]:
+    """Run a flowhand command that goes on until it is ended, and give its first line."""
+    process = start(*arguments)
+    try:
+        yield process.stdout.readline().strip()
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def scores(folder: Path) -> dict[str, float]:
+    """Return each accuracy's mean over the four networks."""
+    networks = json.loads((folder / "results.json").read_text())["networks"].values()
+    return {measure: statistics.fmean(network[measure] for network in networks) for measure in ACCURACIES}
+
+
+def misses(name: str, folder: Path) -> list[str]:
+    missed = [f"{name} {measure}" for measure, score in scores(folder).items() if score < MEASURES[measure][1] - 1e-9]
+    return missed + [f"{name} grasps"] * (len(objects(folder)) != GRASPS)
+
+
+def objects(folder: Path) -> list[str]:
+    return list(read_grasps([folder / "grasps.csv"]).objects)
+
+
+def remade(folder: Path) -> int:
+    return (folder / "run.log").read_text().count("made again")
+
+
+def through_emulator(board: str, scratch: Path, seed: int, faults: float) -> Path:
+    seed += list(PROTOCOLS).index(board)  # each board meets other placings and other noise
+    chances = [f"--{fault}={faults}" for fault in ("drop", "corrupt", "split", "delay")]
+    with serving("hand", "emulate", board, "--seed", seed, *chances) as port:
+        options = [f"--set=hand={board}", f"--set=port={port}", "--set=html=false", f"--seed={seed}"]
+        command = [*COMMAND, "run", "haptic", *options, f"--out={scratch / board}"]
+        if (done := subprocess.run(command, capture_output=True, text=True, input="")).returncode:
+            raise SystemExit(f"{board}: {done.stderr}")
+    return scratch / board
+
+
+def accuracy(scratch: Path, seed: int, faults: float) -> list[str]:
+    folders = side_by_side(partial(through_emulator, scratch=scratch, seed=seed, faults=faults), PROTOCOLS)
+    print(f"| Board | Grasps | Made again | {' | '.join(f'`{measure}`' for measure in ACCURACIES)} |\n{'|---' * 6}|")
+    for folder in folders:
+        cells = " | ".join(f"{score:.3f}" for score in scores(folder).values())
+        print(f"| {folder.name} | {len(objects(folder))} | {remade(folder)} | {cells} |")
+    print(f"| Target | {GRASPS} | | {' | '.join(str(MEASURES[measure][1]) for measure in ACCURACIES)} |\n")
+    return [miss for folder in folders for miss in misses(folder.name, folder)]
+
+
+def cuts(scratch: Path, seed: int) -> list[str]:
+    """The board is one with no watchdog of its own. Half of the cuts close the link, and half swallow its bytes."""
+    rng, times, out = random.Random(seed), [], scratch / "cuts"
+    with fh.launch("haptic", settings={"html": False}, out=scratch / "simulated") as run:
+        run.wait()
+    keys.trust("itself", keys.own()[0].hex())
+    with (
+        serving("host", "--listen", "127.0.0.1:0", "--folder", scratch / "host") as greeting,
+        Relay(re.search(r"listening on (\S+),", greeting)[1]) as relay,
+        Watched("Feetech", LUCS, seed=seed).running() as bench,
+    ):
+        settings = {"hand": "Feetech", "port": bench.port, "html": False}
+        with fh.launch("haptic", settings=settings, hosts={"robot": relay.address}, out=out, seed=seed) as run:
+            run.resume()
+            for number in range(CUTS):
+                eventually(lambda: bench.powered)
+                time.sleep(rng.uniform(0, 6))
+                times.append(bench.time_to_limp(partial(relay.cut, silently=number % 2 == 1)))
+                time.sleep(rng.uniform(0, 2))
+                relay.mend()
+            run.wait()
+    whole = objects(out) == objects(scratch / "simulated")
+    print(
+        f"{CUTS} cuts: every servo was limp after {1000 * statistics.median(times):.0f} ms (median) and "
+        f"{1000 * max(times):.0f} ms (worst; target {1000 * DEADLINE:.0f}). {len(objects(out))} grasps, "
+        f"{'the same objects in the same order as' if whole else 'NOT those of'} an undisturbed run; "
+        f"{remade(out)} were made again. `object_accuracy` {scores(out)['object_accuracy']:.3f}.\n"
+    )
+    return ["cuts deadline"] * (max(times) > DEADLINE) + ["cuts order"] * (not whole) + misses("cuts", out)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["accuracy", "cuts"])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--faults", type=float, default=0, help="the chance of each of the emulators' four faults")
+    arguments, missed = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["FLOWHAND_HOME"] = str(Path(scratch, "home"))
+        if arguments.only != "cuts":
+            missed += accuracy(Path(scratch), arguments.seed, arguments.faults)
+        if arguments.only != "accuracy":
+            missed += cuts(Path(scratch), arguments.seed)
+    print(f"Missed: {', '.join(missed)}." if missed else "All targets are met.")
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
