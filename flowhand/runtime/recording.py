@@ -1,4 +1,4 @@
-"""A run's ports and changes in an MCAP file. docs/live.md describes the channels."""
+"""A run's ports and changes in an MCAP file. docs/running.md describes the channels."""
 
 import contextlib
 import struct
