@@ -1,7 +1,7 @@
 """Connections as written, with their endpoints found among the modules and groups."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -32,7 +32,7 @@ class Connection:
     target: Node | None
     take: tuple[Span, ...] = ()
     put: tuple[Span, ...] = ()
-    delays: tuple[int, ...] = (1,)
+    delays: Sequence[int] = (1,)
     label: str = ""
     where: str = field(default="", compare=False)
 
@@ -63,7 +63,7 @@ def split_endpoint(text: str, evaluate: Callable[[str], str]) -> tuple[str, tupl
     return name, tuple(spans)
 
 
-def find_port(group: Outline, name: str, side: Side) -> Node | None:
+def find_port(group: Outline, name: str, side: Side, problems_so_far: int) -> Node | None:
     """Find an input to write or an output to read. From inside, a group's own ports face the other way."""
     *steps, port = name.split(".")
     example = side.upper()
@@ -75,7 +75,9 @@ def find_port(group: Outline, name: str, side: Side) -> Node | None:
         if step not in group.members:
             if not group.complete:
                 return None
-            raise InputError(f"there is no module or group {group.path_of(step)}{suggest(step, group.members)}")
+            affordable = problems_so_far * len(group.members) < 30_000  # a suggestion compares every name
+            hint = suggest(step, group.members) if affordable else ""
+            raise InputError(f"there is no module or group {group.path_of(step)}{hint}")
         if (member := group.members[step]) is None:
             return Node(group.path_of(step), ".".join([*steps[index + 1 :], port]), side)
         group = member

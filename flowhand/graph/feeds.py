@@ -11,6 +11,9 @@ from flowhand.graph.layout import Misfit, Places, Shape, as_array, as_range, car
 from flowhand.graph.plan import Feed
 from flowhand.graph.ranges import MAX_DELAY, MAX_WINDOW
 
+MAX_COPIES = 500_000
+TOO_MANY_COPIES = f"the graph has more than the limit of {MAX_COPIES:,} connections, counting each delay of a window"
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -48,7 +51,7 @@ def gather(connections: Sequence[Connection], sources: Sequence[Bundle], shape: 
     """Join connections into a port of a known shape."""
     pieces: list[Piece] = []
     written = np.zeros(math.prod(shape), bool) if connections[0].put and len(connections) > 1 else None
-    start = 0
+    start = copies = 0
     for connection, source in zip(connections, sources, strict=True):
         carried = carried_shape(connection, source.shape)
         places: Places = range(start, start := start + math.prod(carried))
@@ -65,8 +68,9 @@ def gather(connections: Sequence[Connection], sources: Sequence[Bundle], shape: 
             pieces.append(
                 Piece(piece.source, piece.delays, piece.take, pick(places, piece.put), label, connection.where)
             )
-        if len(pieces) > MAX_WINDOW:
-            raise Misfit(connection, f"{connection.target} is fed by more than the limit of {MAX_WINDOW:,} paths")
+            copies += len(piece.delays)
+        if copies > MAX_COPIES:
+            raise Misfit(connection, TOO_MANY_COPIES)
     return Bundle(shape, tuple(pieces))
 
 

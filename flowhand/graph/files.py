@@ -19,10 +19,12 @@ def shipped() -> dict[str, Path]:
     return {path.stem: path for path in sorted(shipped_folder().glob("*.xml"))}
 
 
-def find(name: str | Path, folder: str | Path) -> Path:
+def find(name: str | Path, folder: str | Path, *, included: bool = False) -> Path:
     """Return the file that `name` means: one found from `folder`, or else a shipped graph or group."""
     text = os.path.expanduser(name)
-    for path in (Path(folder, text), shipped_folder() / text, shipped_folder() / f"{text}.xml"):
+    # `run haptic.xml` with no such file is a mistake to report, not a way to name the shipped haptic.
+    by_file_name = [shipped_folder() / text] if included else []
+    for path in (Path(folder, text), shipped_folder() / f"{text}.xml", *by_file_name):
         if os.path.isfile(path):
             return Path(os.path.abspath(path))
     beside = Path(folder, text).parent

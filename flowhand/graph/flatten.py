@@ -138,8 +138,7 @@ class Flattener:
         """Merge in the group's `external` file. What is written on the group itself wins."""
         children = element.children
         while "external" in scope.values:
-            own = Scope(scope.path, dict(scope.values), scope.outer, self._problems)
-            path = self._take(own, "external", lambda name: files.find(to_text(name), own["external"].folder), None)  # noqa: B023
+            path = self._find_external(scope)
             where = scope.values.pop("external").where
             if path is None:
                 outline.complete = False
@@ -154,6 +153,13 @@ class Flattener:
                     scope.values.setdefault(name, value)
             children = included.children + children
         return children, opened
+
+    def _find_external(self, scope: Scope) -> Path | None:
+        # In a scope of its own, so that nothing is remembered from before the file's attributes are known.
+        own = Scope(scope.path, dict(scope.values), scope.outer, self._problems)
+        return self._take(
+            own, "external", lambda name: files.find(to_text(name), own["external"].folder, included=True), None
+        )
 
     def _run_settings(self, scope: Scope) -> None:
         flat = self._flat
@@ -276,7 +282,7 @@ class Flattener:
         def endpoint(raw: Any, side: Side) -> tuple[Node | None, tuple[Span, ...]]:
             name, spans = split_endpoint(to_text(raw), lambda inside: str(evaluate(inside)))
             name, first = split_endpoint(to_text(evaluate(name)), str)
-            return find_port(outline, name, side), first + spans
+            return find_port(outline, name, side, len(self._problems)), first + spans
 
         def read(name: str, parse: Callable[[Any], T], default: Any = None) -> T | None:
             value = element.attributes.get(name)

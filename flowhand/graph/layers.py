@@ -7,7 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from flowhand.errors import InputError
+
 Point = tuple[float, float]
+MAX_STOPS = 200_000
 BOX_GAP, WIRE_GAP, LANE_GAP = 22.0, 10.0, 7.0
 STUB = 28.0  # the straight stretch before an input, where a delay is written
 
@@ -56,6 +59,8 @@ def arrange(
     columns = _Columns([[] for _ in range(last + 1)], [[] for _ in range(last + 1)])
     for box in (*entries, *boxes, *exits):
         columns.boxes[box.column].append(box)
+    if sum(abs(target.box.column - source.box.column) for source, target in wires) > MAX_STOPS:
+        raise InputError(f"the graph is too tangled to draw: its wires cross columns over {MAX_STOPS:,} times")
     stops: dict[tuple[Pin, int, bool], Pin] = {}
     ways = [_way(source, target, columns, stops) for source, target in wires]
     _place_vertically(columns)

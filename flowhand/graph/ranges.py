@@ -38,7 +38,7 @@ def parse_span(text: str) -> Span:
     return span
 
 
-def parse_delays(value: Any) -> tuple[int, ...]:
+def parse_delays(value: Any) -> range:
     text = str(value).strip().removeprefix("[").removesuffix("]").removesuffix(".0")
     if not _SPAN.fullmatch(text) or (span := parse_span(text)).stop is None:
         raise InputError(f"must be a whole number of ticks from 0 up, or a window such as 0:3, got {value!r:.60}")
@@ -47,4 +47,4 @@ def parse_delays(value: Any) -> tuple[int, ...]:
         raise InputError(f"is longer than the limit of {MAX_DELAY:,} ticks")
     if len(delays) > MAX_WINDOW:
         raise InputError(f"has more than the limit of {MAX_WINDOW:,} delays in a window")
-    return tuple(delays)
+    return delays

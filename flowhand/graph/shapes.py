@@ -1,7 +1,7 @@
 """Resolving every signal's shape before the first tick, through loops too."""
 
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -73,20 +73,36 @@ class Shapes:
             self._problems.append(str(error))
 
     def _settle_loops(self, nodes: list[Node]) -> None:
-        import networkx as nx  # slow to import, and most graphs have no loop of unknown shapes
-
-        graph: nx.DiGraph[Node] = nx.DiGraph()
-        graph.add_nodes_from(nodes)
-        graph.add_edges_from((node, follower) for node in nodes for follower in self._followers[node])
-        parts = nx.condensation(graph)
-        position = {node: index for index, node in enumerate(nodes)}
-        for part in nx.topological_sort(parts):
-            members = sorted(parts.nodes[part]["members"], key=position.__getitem__)
+        for members in self._loops(nodes):
             if len(members) == 1:
                 self._settle(members[0])
             elif not self._settle_loop(members):
                 for node in members:
                     self.known.pop(node, None)
+
+    def _loops(self, nodes: list[Node]) -> Iterator[list[Node]]:
+        """Yield the strongly connected components, each after those that feed it (Kosaraju).
+
+        networkx has this, but importing it would double the time that a graph with feedback takes to start.
+        """
+        finished, seen = [], set[Node]()
+        stack = [(nodes[0], iter(nodes))]  # a root that leads to every node
+        while stack:
+            if (follower := next(stack[-1][1], None)) is None:
+                finished.append(stack.pop()[0])
+            elif follower not in seen:
+                seen.add(follower)
+                stack.append((follower, iter(self._followers[follower])))
+        position = {node: index for index, node in enumerate(nodes)}
+        for start in reversed(finished[:-1]):
+            if start in seen:
+                seen.remove(start)
+                members = [start]
+                for node in members:
+                    feeders = seen.intersection(self._needs[node])
+                    seen -= feeders
+                    members += feeders
+                yield sorted(members, key=position.__getitem__)
 
     def _settle_loop(self, members: list[Node]) -> bool:
         """Go round a loop with what is known so far, until nothing changes."""

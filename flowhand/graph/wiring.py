@@ -9,7 +9,7 @@ import numpy as np
 
 from flowhand.errors import GraphError, InputError, suggest
 from flowhand.graph.connections import Connection, Node
-from flowhand.graph.feeds import Bundle, gather
+from flowhand.graph.feeds import MAX_COPIES, TOO_MANY_COPIES, Bundle, gather
 from flowhand.graph.layout import Misfit, carried_shape, joined_shape, show
 from flowhand.graph.order import tick_order
 from flowhand.graph.plan import FlatGraph, Inlet, Interface, Plan
@@ -17,7 +17,6 @@ from flowhand.graph.shapes import Shapes
 from flowhand.ports import Port
 
 MAX_SIGNAL_BYTES = 4 * 2**30
-MAX_FEEDS = 500_000
 
 
 def wire(flat: FlatGraph, interfaces: Mapping[str, Interface]) -> Plan:
@@ -213,9 +212,9 @@ class _Wiring:
             except InputError as error:
                 self.problems.append(str(error))
                 continue
-            count += len(bundles[node].pieces)
-            if count > MAX_FEEDS:
-                raise GraphError(f"{connections[0].where}: the graph has more than the limit of {MAX_FEEDS:,} paths")
+            count += sum(len(piece.delays) for piece in bundles[node].pieces)
+            if count > MAX_COPIES:
+                raise GraphError(f"{connections[0].where}: {TOO_MANY_COPIES}")
         return bundles
 
     def _immediate(self) -> dict[tuple[str, str], str]:

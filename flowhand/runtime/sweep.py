@@ -86,7 +86,8 @@ def sweep(
         if plot:
             from flowhand.runtime.sweep_plot import draw
 
-            draw(rows.folder / "sweep.svg", name, sweep_results.summarize(rows, () if plot is True else plot))
+            estimates = sweep_results.summarize(rows, () if plot is True else plot)
+            draw(rows.folder / "sweep.svg", name, estimates, chosen=plot is not True)
     return rows
 
 

@@ -79,6 +79,12 @@ def plan_jobs(
     return name, [Job(point, seed, ticks) for seed in seeds for point in points]
 
 
+def _is_importable(reference: str) -> bool:
+    """Tell a class that any process can find from one that a script or a notebook defined."""
+    source = reference.rpartition(":")[0]
+    return source != "__main__" and (not source or source.endswith(".py") or source in sys.modules)
+
+
 def _check_unattended(found: Inspection, ticks: int | None) -> None:
     for module in found.flat.modules:
         facts = found.classes[module.path]
@@ -87,7 +93,7 @@ def _check_unattended(found: Inspection, ticks: int | None) -> None:
                 f"{module.path} is real hardware ({facts['name']}), which a sweep would drive from many runs at once; "
                 "collect grasps with `flowhand run`, and sweep over the table"
             )
-        if str(module.class_ref.value).startswith("__main__:"):
+        if not _is_importable(module.class_ref.value):
             raise InputError(
                 f"{module.path}: other processes cannot import {facts['name']}; put it in a file of its own"
             )

@@ -1,7 +1,7 @@
 """A sweep's plot: a panel for each measure, with means and their 95% confidence intervals."""
 
-import itertools
 import math
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -26,14 +26,17 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def draw(path: Path, title: str, estimates: Sequence[Estimate]) -> None:
+def draw(path: Path, title: str, estimates: Sequence[Estimate], *, chosen: bool) -> None:
     """Write the plot, if there is a number to plot. Measures that differ only in whose they are share a panel."""
     panels: dict[str, list[Estimate]] = {}
     for estimate in estimates:
         panels.setdefault(_split(estimate.measure)[1], []).append(estimate)
     if not panels:
         return
+    varying = {name: some for name, some in panels.items() if any(e.margin > 0 or e.mean != some[0].mean for e in some)}
+    panels = panels if chosen else varying or panels  # a constant, such as the number of grasps, makes no picture
     shown = list(panels)[:MAX_PANELS]
+    owners = _short_names({_split(estimate.measure)[0] for name in shown for estimate in panels[name]})
     across = min(len(shown), 4 if len(shown) > 9 else 2 if len(shown) == 4 else 3)
     down = math.ceil(len(shown) / across)
     counts = sorted({estimate.count for name in shown for estimate in panels[name]})
@@ -41,15 +44,15 @@ def draw(path: Path, title: str, estimates: Sequence[Estimate]) -> None:
     heading = f"{title}: mean and 95% confidence interval, {seeds} seed{'s' * (counts[-1] > 1)}"
     if len(panels) > len(shown):
         heading += f"\nThe first {len(shown)} of {len(panels)} measures; choose others with --measure"
-    with matplotlib.style.context(["default", "tableau-colorblind10", _STYLE]):
+    with matplotlib.style.context(["default", _STYLE]):
         figure = Figure((max(3.1 * across, 5.0), 2.4 * down + 0.9), layout="constrained")
         series: dict[str, Any] = {}
         for number, name in enumerate(shown, 1):
-            _panel(figure.add_subplot(down, across, number), name, panels[name], series)
+            _panel(figure.add_subplot(down, across, number), name, panels[name], owners, series)
         figure.suptitle(heading, fontsize=10)
         if named := {label: line for label, line in series.items() if label}:
             figure.legend(
-                named.values(), named, loc="outside lower center", ncols=min(len(named), across + 1), frameon=False
+                named.values(), named, loc="outside lower center", ncols=min(len(named), 2 * across), frameon=False
             )
         with atomic_write(path) as file:
             figure.savefig(file, format="svg", metadata={"Date": None})
@@ -64,15 +67,18 @@ def _split(measure: str) -> tuple[str, str]:
     return owner, name
 
 
-def _panel(axes: Axes, name: str, estimates: list[Estimate], series: dict[str, Any]) -> None:
+def _short_names(owners: set[str]) -> dict[str, str]:
+    """Call networks.SOM just SOM, unless another owner ends the same."""
+    endings = Counter(owner.rpartition(".")[2] for owner in owners)
+    return {owner: last if endings[last := owner.rpartition(".")[2]] == 1 else owner for owner in owners}
+
+
+def _panel(axes: Axes, name: str, estimates: list[Estimate], owners: dict[str, str], series: dict[str, Any]) -> None:
     """Plot against the grid's first setting, or with no grid against the owners. `series` keeps the legend's lines."""
-    owners = [_split(estimate.measure)[0] for estimate in estimates]
-    levels = zip(*(owner.split(".") for owner in owners), strict=False)
-    shared = ".".join(parts[0] for parts in itertools.takewhile(lambda parts: len(set(parts)) == 1, levels))
     along, *others = list(estimates[0].point) or [""]
     lines: dict[str, list[tuple[Any, Estimate]]] = {}
-    for owner, estimate in zip(owners, estimates, strict=True):
-        short = owner.removeprefix(shared).lstrip(".")
+    for estimate in estimates:
+        short = owners[_split(estimate.measure)[0]]
         words = [short * bool(along), *(f"{key}={estimate.point[key]}" for key in others)]
         lines.setdefault(", ".join(filter(None, words)), []).append((estimate.point.get(along, short), estimate))
     values = {str(value): value for points in lines.values() for value, _ in points}
@@ -97,7 +103,7 @@ def _panel(axes: Axes, name: str, estimates: list[Estimate], series: dict[str, A
             capsize=2.5,
         )
     if not numeric or len(place) <= 8 or logarithmic:
-        slanted = sum(len(text[-24:]) + 2 for text in place) > 36
+        slanted = sum(len(text[-24:]) + 2 for text in place) > 30
         axes.set_xticks(
             list(place.values()),
             [text[-24:] for text in place],
@@ -106,6 +112,6 @@ def _panel(axes: Axes, name: str, estimates: list[Estimate], series: dict[str, A
         )
     if not numeric:
         axes.set_xlim(-0.6, len(place) - 0.4)
-    axes.set_title(f"{shared}\n{name}".strip(), fontsize=9)
+    axes.set_title(name, fontsize=9)
     axes.set_xlabel(along)
     axes.grid(axis="y", linewidth=0.4, alpha=0.5)

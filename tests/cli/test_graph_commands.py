@@ -29,7 +29,7 @@ def test_checking_arithmetic_loads_no_slow_library():
         "import sys; from flowhand.cli.graphs import check; check.main(['g.xml'], standalone_mode=False);"
         "print(sorted({'networkx', 'scipy', 'matplotlib', 'numba', 'mujoco', 'rich'} & sys.modules.keys()))"
     )
-    write(ROW, module("Out"), link("Row.OUTPUT", "Out.INPUT"))
+    write(COUNT)
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("\n[]\n")
 
 

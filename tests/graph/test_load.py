@@ -249,3 +249,5 @@ def test_files_that_multiply_each_other_stop_at_the_limit():
 def test_a_misspelt_graph_gets_a_suggestion():
     with pytest.raises(fh.GraphError, match=r"there is no graph haptik; did you mean haptic\?"):
         load("haptik")
+    with pytest.raises(fh.GraphError, match=r"there is no graph haptic\.xml"):
+        load("haptic.xml")

@@ -140,6 +140,11 @@ def test_a_shape_widens_round_a_loop_whatever_the_order_of_the_file():
         assert inspect(write(*order, *links)).plan.outputs["A.OUTPUT"].shape == (3,)
 
 
+def test_a_loop_is_resolved_before_the_loop_that_it_feeds():
+    later = module("Later", "Add"), link("Later.OUTPUT", "Later.INPUT2", 1), link("Count.OUTPUT", "Later.INPUT1", "0:2")
+    assert inspect(write(*later, COUNT)).plan.outputs["Later.OUTPUT"].shape == (2, 3)
+
+
 def test_a_target_slice_decides_a_loop():
     assert value_after(2, write(OUT, link("Out.OUTPUT", "Out.INPUT[0:2]", 1))) == [0, 0]
 
@@ -175,6 +180,7 @@ PASS = '<group name="G"><input name="IN" target="OUT"/><output name="OUT"/></gro
         ([OUT, link("Row.OUTPUT", "Out.INPUT[0:3]"), link("Row.OUTPUT", "Out.INPUT")], "or to none"),
         ([OUT, link("Row.OUTPUT", "Out.INPUT", "1.5")], "must be a whole number of ticks"),
         ([OUT, link("Row.OUTPUT", "Out.INPUT", "9999999")], "limit of 1,000,000 ticks"),
+        ([OUT, *[link("Row.OUTPUT", "Out.INPUT", "0:100000")] * 6], "limit of 500,000 connections"),
         ([OUT, link("Row.OUTPUT", "Out.INPUT[99999999999:]")], "limit of 4 GiB"),
         (
             [

@@ -129,6 +129,7 @@ def test_a_run_is_told_apart_by_its_inputs_and_code_but_not_by_its_folder():
         (GRAPH, {"seeds": 0}, "at least 1"),
         (GRAPH, {"seeds": 10**9}, "limit of 100,000 runs"),
         ({"modules": [{"class": "Oscillator", "name": "O"}]}, {}, "never ends"),
+        ({"modules": [{"class": type("Local", (fh.Module,), {}), "name": "L"}]}, {}, "put it in a file"),
         ("haptic_som", {"settings": {"hand": "Maestro", "port": "absent"}}, "real hardware"),
     ],
 )
