@@ -14,3 +14,5 @@ from .drawing import scene_from_event as scene_from_event
 from .drivers import MotorDriver as MotorDriver
 from .drivers import SensoryDriver as SensoryDriver
 from .simulated import SimulatedHand as SimulatedHand
+from .collector import Collector as Collector
+from .recognition_log import RecognitionLog as RecognitionLog

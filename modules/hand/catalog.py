@@ -25,8 +25,8 @@ def load_objects(source: "str | Path | fh.Data" = "lucs") -> list[Item]:
     data = resolve(source, "tables")
     if data.content is not None:
         items = _read(data.name, data.content)
-    elif "," in data.name:
-        items = [named(name.strip()) for name in data.name.split(",") if name.strip()]
+    elif "," in data.name and not data.name.lower().endswith((".csv", ".tsv", ".txt")):
+        items = _listed(data.name)
     else:
         raise fh.InputError(
             f"{data.name} is not a file, a list of names such as cup,ball, or a shipped objects table"
@@ -34,7 +34,7 @@ def load_objects(source: "str | Path | fh.Data" = "lucs") -> list[Item]:
         )
     if not 1 <= len(items) <= MAX_OBJECTS:
         raise fh.InputError(
-            f"{data.name:.100} must hold 1 to {MAX_OBJECTS:,} objects, and holds {len(items) or 'none'}"
+            f"{data.name:.100} must hold 1 to {MAX_OBJECTS:,} objects, and holds {'more' if items else 'none'}"
         )
     name, count = Counter(item.object for item in items).most_common(1)[0]
     if count > 1:
@@ -45,6 +45,10 @@ def load_objects(source: "str | Path | fh.Data" = "lucs") -> list[Item]:
 def named(name: str) -> Item:
     """Return the object of this name. If a shipped table has it, it comes with its shape, and can be simulated."""
     return _shipped_items().get(name, Item(name))
+
+
+def _listed(text: str) -> list[Item]:
+    return [named(name.strip()) for name in text.split(",") if name.strip()]
 
 
 @functools.cache
@@ -60,6 +64,8 @@ def _read(name: str, content: bytes) -> list[Item]:
         if columns:
             raise fh.InputError(f"{name} needs a column named object, with each object's name")
         table, columns = read_table(content, name, header=False, delimiter="tab", max_rows=MAX_OBJECTS + 1), {}
+        if table.cells.shape == (1, 1):
+            return _listed(table.text(0)[0])
         if len(table.columns) > 1 or any(re.search("[,;]", cell) for cell in table.text(0)):
             raise fh.InputError(f"{name} must have one name on each line, or a header with a column named object")
         return [named(cell) for cell in table.text(0)]

@@ -79,6 +79,12 @@ class Grasper(HandModule):
         """Return what to ask the person before the grasp in `self.request`."""
         return f"Place {self.request.get('object') or 'an object'} in the hand, then press Enter"
 
+    def confirmed(self) -> None:
+        """The object is there, or a simulation is to put it there: close the hand."""
+        self.OBJECT = {"grasp": self.grasps + 1} | self.request
+        self.disturbed = False
+        self._close()
+
     def obey(self, word: str) -> None:
         """Act on anything but a bare Enter. The hand stays open, and the person is asked again."""
         if word in QUIT and self.can_finish:
@@ -160,7 +166,7 @@ class Grasper(HandModule):
             self.phase = "asking"
             self.ask(self.question())
         else:
-            self._place()
+            self.confirmed()
 
     def _hear(self, word: str, steady: bool) -> None:
         asked = self.phase == "asking"
@@ -169,14 +175,9 @@ class Grasper(HandModule):
         if word:
             self.obey(word)
         elif asked and steady:
-            self._place()
+            self.confirmed()
         else:  # closing later, with no warning, could catch the person's fingers
             self.log.warning("the hand is not ready to close; you will be asked again")
-
-    def _place(self) -> None:
-        self.OBJECT = {"grasp": self.grasps + 1} | self.request
-        self.disturbed = False
-        self._close()
 
     def _close(self) -> None:
         profile, request = self.hand_profile, self.request

@@ -42,7 +42,9 @@ def model_xml(profile: Profile, geometry: Geometry, solid: Solid | None, free: b
     """
     root = Element("mujoco")
     SubElement(root, "compiler", angle="degree")
-    SubElement(root, "option", timestep=str(TIMESTEP), gravity="0 0 0", integrator="implicitfast")
+    # With MuJoCo's usual soft friction a held object creeps, and the readings depend on when they are taken.
+    firm = {"cone": "elliptic", "impratio": "50"}
+    SubElement(root, "option", firm, timestep=str(TIMESTEP), gravity="0 0 0", integrator="implicitfast")
     defaults = SubElement(root, "default")
     # The hand's parts touch the object but not each other.
     contact = {"friction": f"{geometry.friction} 0.005 0.0001", "solref": "0.008 1", "solimp": "0.97 0.995 0.001"}

@@ -22,6 +22,7 @@ mujoco.set_mju_user_warning(lambda text: None)  # or it writes a log in the work
 FRAME_STEPS = 5
 """Physics steps between two updates of the servos' set points: the 20 ms frame of an RC servo."""
 MAX_MODELS = 64
+MAX_RETREAT = 200  # mm
 CONE_SLICES = 24
 _STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 _KINDS = {
@@ -99,7 +100,7 @@ class HandPhysics:
     def place(self, solid: Solid | None, *, along: float = 0, turn: float = 0, gap: float = 1, lift: float = 0) -> None:
         """Stand a solid `gap` from the palm, moved `along` it and `lift`ed from the profile's place; None removes it.
 
-        The place is that with the wrist straight.
+        That is the place with the wrist straight. Where a finger is in the way, the solid stands further out.
         """
         hand = slice(self._hinges)
         qpos, qvel, ctrl = self.data.qpos[hand].copy(), self.data.qvel[hand].copy(), self.data.ctrl.copy()
@@ -108,6 +109,15 @@ class HandPhysics:
         if solid is not None:
             x, y = self.geometry.rest[0] + along, solid.depth(turn) + gap
             self.data.qpos[self._hinges :] = x * 1e-3, y * 1e-3, math.radians(turn)
+            self._clear_of_fingers()
+
+    def _clear_of_fingers(self) -> None:
+        for _ in range(MAX_RETREAT):
+            mujoco.mj_kinematics(self.model, self.data)
+            mujoco.mj_collision(self.model, self.data)
+            if self.data.contact.dist.min(initial=0) > -1e-4:
+                break
+            self.data.qpos[self._hinges + 1] += 1e-3
 
     def step(self, seconds: float) -> None:
         """Let time pass. What is left over from whole physics steps is kept for the next call."""

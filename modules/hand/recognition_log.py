@@ -1,0 +1,45 @@
+"""A record of what a recognizer said."""
+
+from typing import Any
+
+import flowhand as fh
+from flowhand.modules.files import GrowingFile
+
+ANSWER = ("label", "nearest", "distance", "threshold")
+
+
+class RecognitionLog(fh.Module):
+    """Write each grasp and the name that it was given to recognized.csv, and count the names at the end."""
+
+    SAMPLE = fh.Input(event=True, help="A grasp. Its `object` is blank unless a simulation placed it.")
+    RECOGNIZED = fh.Input(event=True, help="The recognizer's answer, on the same tick.")
+
+    written = fh.State[dict[str, Any]]({})
+    counts = fh.State[dict[str, dict[str, int]]]({})
+    """How often each object got each name."""
+
+    _file: GrowingFile | None = None
+
+    def start(self) -> None:
+        self._file = GrowingFile(self, "recognized.csv", self.written)
+
+    def tick(self) -> None:
+        sample, answer = self.SAMPLE, self.RECOGNIZED
+        if answer is None or self._file is None:
+            return
+        if sample is None:
+            raise fh.InputError("RECOGNIZED came without its SAMPLE; give the two connections the same delay")
+        self._file.write_header(["object", *ANSWER, *map(str, sample["sensors"])])
+        self._file.write_row([sample["object"], *(answer[key] for key in ANSWER), *sample["readings"]])
+        names = self.counts.setdefault(str(sample["object"]), {})
+        names[str(answer["label"])] = names.get(str(answer["label"]), 0) + 1
+
+    def report(self) -> None:
+        rows = [(placed, *named) for placed, names in self.counts.items() for named in names.items()]
+        if rows:
+            first = 0 if any(self.counts) else 1
+            self.summary("Recognized", ["placed", "named", "grasps"][first:], [row[first:] for row in rows])
+
+    def stop(self) -> None:
+        if self._file is not None:
+            self._file.close()
