@@ -51,7 +51,9 @@ def is_comment(cells: Sequence[str], delimiter: str) -> bool:
 def find_layout(lines: Sequence[str], delimiter: str | None, header: bool | None, expect: Collection[str]) -> Layout:
     """Return the layout of the table whose first `lines` these are. `expect` holds names that mark the header."""
     expected = {name.lower() for name in expect}
-    tried = {mark: _head(lines, mark) for mark in ([delimiter] if delimiter else DELIMITERS)}
+    text = "".join(lines)
+    marks = [delimiter] if delimiter else [mark for mark in DELIMITERS if mark in text or mark == ","]
+    tried = {mark: _head(lines, mark) for mark in marks}
     chosen = max(tried, key=lambda mark: _fit(tried[mark], mark, expected))
     if not (rows := tried[chosen]):
         raise fh.InputError("it is empty")
@@ -92,12 +94,15 @@ def _fit(rows: Sequence[Row], delimiter: str, expected: set[str]) -> tuple[bool,
         return False, -1
     width = _usual_width(rows)
     even = [cells for _, cells in rows if len(cells) == width]
-    named = any(_has(_as_header(cells, width), expected) for cells in even)
-    numbers = sum(is_number(cell) for cells in even[-20:] for cell in cells) / (len(even[-20:]) * width)
+    named = any(_has(_as_header(cells, width), expected) for cells in even[:20])
+    numbers = sum(is_number(cell) for cells in even[-8:] for cell in cells) / (len(even[-8:]) * width)
     if width == 1:
         # One column is the last resort, and is read with commas, the delimiter least likely to lie in its text.
         return named, 0.1 * (delimiter == ",")
-    return named, 0 if delimiter == " " and not (numbers or named) else len(even) / len(rows) + numbers
+    if delimiter != " ":
+        return named, len(even) / len(rows) + numbers
+    # Blanks also split a name such as "cylinder 58" into one more number, so they must win clearly.
+    return named, len(even) / len(rows) + numbers - 0.25 if numbers or named else 0
 
 
 def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
@@ -110,10 +115,10 @@ def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
 
 
 def _first_data_row(rows: Sequence[Row], width: int, numeric: Sequence[int], expected: set[str]) -> int:
-    is_data = [_is_data(cells, numeric, expected) for _, cells in rows]
     # Above a full row of names, a short row such as "Rate,100" is part of the title.
     full = next((index for index, (_, cells) in enumerate(rows) if _filled(cells) == len(cells) == width), 0)
-    return [*is_data, True].index(True, 0 if is_data[full] else full)
+    first = 0 if _is_data(rows[full][1], numeric, expected) else full
+    return next((index for index in range(first, len(rows)) if _is_data(rows[index][1], numeric, expected)), len(rows))
 
 
 def _is_data(cells: Sequence[str], numeric: Sequence[int], expected: set[str]) -> bool:

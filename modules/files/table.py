@@ -4,6 +4,7 @@ import fnmatch
 import functools
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -76,14 +77,16 @@ class Table:
         return place if column is None else f"{place}, column {self.columns[self.index(column)]}"
 
     def text(self, column: Column) -> list[str]:
-        """Return a column's cells, without the apostrophe that keeps a spreadsheet from running them."""
-        return [unescape(cell) for cell in self.cells[:, self.index(column)].tolist()]
+        """Return a column's cells. Text that looks alike is alike, and the guard against formulas is taken off."""
+        cells = self.cells[:, self.index(column)].tolist()
+        plain = {cell: unicodedata.normalize("NFC", unescape(cell)).replace("\xa0", " ") for cell in set(cells)}
+        return [plain[cell] for cell in cells]
 
     def is_numeric(self, column: Column) -> bool:
         """Say whether a column is meant to hold numbers: at least a quarter of the cells that hold anything do."""
         cells = self.cells[:, self.index(column)]
         filled = cells[cells != ""]
-        present = [cell for cell in filled[:: len(filled) // 200 + 1].tolist() if not is_missing(cell)]
+        present = [cell for cell in filled[:: len(filled) // 40 + 1].tolist() if not is_missing(cell)]
         return sum(map(is_number, present)) >= len(present) / 4 if present else bool(len(filled) or not len(self))
 
     def numbers(self, columns: Column | Iterable[Column], *, blank: float | None = None) -> NDArray[np.float64]:
@@ -118,9 +121,10 @@ class Table:
         """The table's decimal mark, and the marks that make a cell such as 1,234 ambiguous here."""
         if self._given_decimal:
             return self._given_decimal, ""
-        seen = {mark: self._numbers_with(mark) for mark in ",."}
+        seen = {",": self._numbers_with(",")}
         if not seen[","] and self.delimiter != ";":
             return ".", ""
+        seen["."] = self._numbers_with(".")
         proven = Counter(proven_marks({*seen[","], *seen["."]}))
         if proven:
             mark = proven.most_common(1)[0][0]

@@ -21,7 +21,6 @@ class Catalog:
 
     @classmethod
     def of(cls, training: Grasps) -> Self:
-        training = training[training.labels != ""]
         labels, first, codes = np.unique(training.labels, return_index=True, return_inverse=True)
         # Averaging offsets from one of its own sizes leaves an object's size exact where all its rows agree.
         sized = np.isfinite(training.sizes)
@@ -29,7 +28,8 @@ class Catalog:
         base[codes[sized]] = training.sizes[sized]
         offsets = np.bincount(codes[sized], (training.sizes - base[codes])[sized], len(labels))
         counts = np.bincount(codes[sized], minlength=len(labels))
-        return cls(labels, training.shapes[first], base + offsets / np.maximum(counts, 1))
+        named = labels != ""
+        return cls(labels[named], training.shapes[first][named], (base + offsets / np.maximum(counts, 1))[named])
 
     def describe(self, labels: Text) -> tuple[Text, Floats]:
         """Return the shape and the size that go with each label: "" and NaN for one that is not here."""

@@ -127,8 +127,10 @@ def draw_map(title: str, network: Network, scores: Scores, key: Key) -> rp.Pictu
     if grid:
         sizes = np.full(count, 0.94 * points)
     else:
-        axes.add_collection(LineCollection(list(places[network.edges_]), colors="#9aa3ac", linewidths=0.6, zorder=1))
         sizes = np.where(lettered, max(points, 10.5 * spelled_out), 0.7 * points)
+        if spelled_out and lettered.any():
+            places[lettered] = _parted(places[lettered], sizes.max() / 72)
+        axes.add_collection(LineCollection(list(places[network.edges_]), colors="#9aa3ac", linewidths=0.6, zorder=1))
     order = np.argsort(lettered, kind="stable")
     axes.scatter(
         *places[order].T, s=sizes[order] ** 2, c=colors[order], marker="s" if grid else "o", linewidths=0, zorder=2
@@ -151,6 +153,16 @@ def draw_map(title: str, network: Network, scores: Scores, key: Key) -> rp.Pictu
         pieces = len(np.unique(network.subnetworks_))
         caption = f"{count} neurons{f' in {pieces} subnetworks' if pieces > 1 else ''}, in Fritzke's disc layout."
     return _embed(axes, f"{title}: {caption}", heavy=count > 2500)
+
+
+def _parted(places: NDArray[np.float64], diameter: float) -> NDArray[np.float64]:
+    """Nudge overlapping discs apart, so that each letter can be read."""
+    points = places[:, 0] + 1j * places[:, 1]
+    for _ in range(12):
+        apart = points[:, None] - points
+        length = np.maximum(np.abs(apart), 1e-9)
+        points = points + 0.4 * np.sum(apart / length * np.maximum(diameter - length, 0), axis=1)
+    return np.column_stack([points.real, points.imag])
 
 
 def _neuron_colors(network: Network, scores: Scores, key: Key, lettered: NDArray[np.bool_]) -> Color:

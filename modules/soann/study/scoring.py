@@ -79,7 +79,8 @@ def score(
     """Score networks that were trained on the grasps' train split. Cross-validation trains copies of them anew."""
     rng = np.random.default_rng(seed)
     split = split_grasps(grasps, folds, holds, rng)
-    training, test, labels = grasps[grasps.is_training], grasps[split.test], grasps.labels
+    test, labels = grasps[split.test], grasps.labels
+    training = grasps if grasps.is_training.all() else grasps[grasps.is_training]
     familiar = np.zeros(len(test), bool)
     for rows, held_out in split.rounds():
         familiar[held_out] = np.isin(test.labels[held_out], np.unique(labels[rows]))

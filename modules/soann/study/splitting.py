@@ -12,6 +12,8 @@ from flowhand.modules.soann.study.holds import find_holds
 
 MAX_SCORED = 10_000
 """More test grasps would move a score by under 0.005, and nearest neighbour's time grows with their number."""
+MAX_TRAINING = 100_000
+"""A network at its usual settings draws a few thousand samples, so a larger pool only makes cross-validation slow."""
 Rows = NDArray[np.intp]
 
 
@@ -47,6 +49,9 @@ def split_grasps(grasps: Grasps, count: int, keep_holds: bool, rng: np.random.Ge
     if len(split.test) > MAX_SCORED:
         split.description += f" A random {MAX_SCORED:,} of the {len(split.test):,} held-out grasps are scored."
         split.test = np.sort(rng.choice(split.test, MAX_SCORED, replace=False))
+    if split.method == "cross-validation" and len(split.pool) > MAX_TRAINING:
+        split.description += f" The folds train on a random {MAX_TRAINING:,} of the grasps."
+        split.pool = split.pool[np.sort(rng.choice(len(split.pool), MAX_TRAINING, replace=False))]
     return split
 
 

@@ -123,6 +123,11 @@ def test_a_table_past_a_limit_is_refused(limit, monkeypatch):
         read_table(gzip.compress(b"1,2\n" * 2000))
 
 
+def test_a_name_that_ends_in_a_number_is_one_cell():
+    table = read_table(b"name\tx\n" + "can 58\t1\ncan\xa058\t2\n".encode() * 20)
+    assert table.columns == ("name", "x") and set(table.text("name")) == {"can 58"}
+
+
 def test_a_table_of_names_needs_no_numbers():
     assert read_table(b"Object\ncup 1\ncup 2\n", expect=["object"]).text("object") == ["cup 1", "cup 2"]
     assert read_table(b"cup\n#1 box\n", expect=["object"]).text(0) == ["cup", "#1 box"]
