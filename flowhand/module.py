@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import dis
+import itertools
 import logging
 import types
 from collections.abc import Callable, Iterator, Sequence
@@ -83,9 +85,8 @@ class Module:
             if name in GRAPH_WORDS or hasattr(Module, name):
                 reason = "a word of the graph format" if name in GRAPH_WORDS else "a member of Module"
                 raise TypeError(f"{cls.__name__}.{name}: {name} is {reason}; choose another name")
-        if "can_finish" not in vars(cls) and any(
-            "finish" in item.__code__.co_names for item in vars(cls).values() if isinstance(item, types.FunctionType)
-        ):
+        methods = (item.__code__ for item in vars(cls).values() if isinstance(item, types.FunctionType))
+        if "can_finish" not in vars(cls) and any(map(_calls_finish, methods)):
             cls.can_finish = True
 
     def __init__(self, *, seed: int | None = None, **params: Any) -> None:
@@ -271,3 +272,16 @@ def ports_of(module: Module, kind: type) -> dict[str, Port]:
 
 def state_names(cls: type[Module]) -> Iterator[str]:
     return (name for name, item in cls._declared.items() if isinstance(item, State))
+
+
+def _calls_finish(code: types.CodeType) -> bool:
+    """Return whether a method's code says `self.finish`, so that its author need not also declare that it does."""
+    if any(_calls_finish(inner) for inner in code.co_consts if isinstance(inner, types.CodeType)):
+        return True
+    if "finish" not in code.co_names:
+        return False
+    words = [
+        step.argval[-1] if isinstance(step.argval, tuple) and step.argval else step.argval
+        for step in dis.Bytecode(code)
+    ]
+    return ("self", "finish") in itertools.pairwise(words)

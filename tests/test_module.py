@@ -125,3 +125,15 @@ class Unsavable(Forgetful):
 def test_a_module_that_breaks_the_contract_fails_the_check(cls, message):
     with pytest.raises(AssertionError, match=message):
         check_module(cls)
+
+
+def test_a_run_waits_only_for_modules_that_call_their_own_finish():
+    class Closer(fh.Module):
+        def stop(self):
+            self.writer.finish()
+
+    class Source(fh.Module):
+        def tick(self):
+            return [self.finish() for _ in range(self.tick_number == 3)]
+
+    assert (Closer.can_finish, Source.can_finish) == (False, True)

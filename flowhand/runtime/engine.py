@@ -24,7 +24,7 @@ from flowhand.runtime.pacing import Pacer
 from flowhand.runtime.places import Lost
 from flowhand.runtime.processes import one_blas_thread
 from flowhand.runtime.turns import Turns
-from flowhand.runtime.watchdog import Interrupted
+from flowhand.runtime.watchdog import GRACE, Interrupted
 
 if TYPE_CHECKING:
     from flowhand.runtime.recording import Recorder
@@ -82,7 +82,7 @@ class Engine:
         self._unfinished: set[str] = set()
         self._host_folders: dict[str, str] = {}
         self._attention = True  # something other than the next tick may need doing
-        self._stop_wanted = self._save_wanted = self.break_wanted = False
+        self._stop_wanted = self._save_wanted = self._given_up = self.break_wanted = False
         self.driving: float = 0  # the tick that a thread is driving towards
         self._saved_at = time.monotonic()
         self._cut_off_at = math.inf
@@ -334,6 +334,10 @@ class Engine:
         if now > self._cut_off_at or (self._stop_wanted and crew.cut_off()):
             crew.abort(CutShort("the reports were cut short" if self.outcome else "the run was cut short"))
         crew.watch()
+        # A hook is interrupted. But an import, a declare() or a stop() can also stand in the way of an ending.
+        overdue = now > self._cut_off_at + (1.0 if crew.closing else 2 * GRACE)
+        if overdue and not self._given_up and not self.ended.is_set():
+            self._give_up(Interrupted("was interrupted"))
         if crew.aborted and not crew.closing:
             crew.abort(crew.aborted)
             self._attention = True
@@ -345,7 +349,7 @@ class Engine:
                     self.turns.lock.release()
 
     def _give_up(self, reason: Interrupted) -> None:
-        cell = self.crew.station.running()
+        cell, self._given_up = self.crew.station.running(), True
         error = RunError(f"{cell.path if cell else 'the launcher'} {reason}, in code that cannot be interrupted")
         self.crew.abort(error)
         self.crew.abandon()

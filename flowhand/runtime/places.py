@@ -110,7 +110,7 @@ class Linked(Place):
                 waited = self._waiting(waited + _SLICE)
                 continue
             number, error, result, notices = unpack(frame)
-            if notices:
+            if notices is not None:
                 waited = 0.0
                 for notice in notices:
                     self._notice(*notice)
@@ -134,7 +134,7 @@ class Linked(Place):
             raise trouble
         self._check()
         limit = self.timeout * (SLOW_FACTOR if self._command in _SLOW_COMMANDS else 1)
-        if waited > (self.patience or limit * max(len(self.paths), 1) ** 0.5 + 3):
+        if waited > (self.patience or limit + 3):
             self.lost = True
             raise Lost(f"{self.suspects()} hung for {waited:.0f} s in {self._command}, in process {self.name}")
         return waited

@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import dataclasses
-import functools
 import math
 import os
 import signal
@@ -12,10 +11,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from flowhand.errors import InputError
+from flowhand.errors import FlowhandError, InputError
 from flowhand.net.control import ControlServer
 from flowhand.params import Param
-from flowhand.runtime import changes, commands, saving, status
+from flowhand.runtime import changes, saving, status
 from flowhand.runtime.engine import INTERRUPT_SECONDS, Engine, Options
 from flowhand.runtime.folder import safe_name
 from flowhand.runtime.journal import Journal
@@ -36,6 +35,8 @@ class Run:
         self.name = name or safe_name(engine.flat.name)
         self._control: ControlServer | None = None
         self._told = False
+        self._paused_from_outside = False
+        self._caller = threading.local()
         self._exact_name, self.controlled = name is not None, control
 
     def open(self) -> Self:
@@ -53,7 +54,7 @@ class Run:
     def listen(self) -> Self:
         """Begin to take commands from other terminals. `launch` has already done this."""
         if self._control:
-            self._control.start(functools.partial(commands.obey, self))
+            self._control.start(self._obey)
         return self
 
     @property
@@ -86,13 +87,15 @@ class Run:
             n = _checked("the number of ticks", _COUNT, n)
         if engine.turns.lock.acquire(blocking=False):
             try:
-                if engine.limit < math.inf:
+                if engine.limit < math.inf and self._may_unpause():
                     engine.limit = engine.tick + n
                 self._drive(engine.tick + n)
             finally:
                 engine.turns.lock.release()
         elif not self.finished:
-            goal = engine.between_ticks(lambda: self._pause_after(n))
+            while not self._may_unpause() and not engine.ended.wait(0.02):
+                pass
+            goal = engine.between_ticks(lambda: self._pause_after(n), after_end=True)
             while engine.tick < goal <= engine.limit and not engine.ended.wait(0.001):
                 self._drive_if_free(goal)
         self._raise_failure()
@@ -100,6 +103,11 @@ class Run:
 
     def wait(self) -> int:
         """Tick until the run ends, and return its last tick."""
+        if self._may_unpause():
+            self.engine.limit = math.inf
+        return self._await_end()
+
+    def _await_end(self) -> int:
         while not self._drive_if_free(math.inf) and not self.engine.ended.wait(0.02):
             pass
         self._raise_failure()
@@ -113,7 +121,7 @@ class Run:
         engine = self.engine
 
         def unpause() -> int:
-            engine.limit = math.inf
+            engine.limit, self._paused_from_outside = math.inf, False
             return engine.tick
 
         def keep_driving() -> None:
@@ -128,7 +136,7 @@ class Run:
     def stop(self) -> int:
         """Save the state, write the reports and stop the modules."""
         self.engine.request_stop()
-        return self.wait()
+        return self._await_end()
 
     def interrupt(self) -> None:
         """Ask the run to stop, and cut it short if it takes a second. This is what Ctrl-C does; it returns at once."""
@@ -208,11 +216,17 @@ class Run:
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self.engine.request_stop(within=math.inf if kind is None or issubclass(kind, Exception) else INTERRUPT_SECONDS)
-        told, self._told = self._told, True
-        while not self._drive_if_free(math.inf) and not self.engine.ended.wait(0.02):
-            pass
-        if kind is None and not told:
-            self._raise_failure()
+        with contextlib.suppress(FlowhandError) if kind or self._told else contextlib.nullcontext():
+            self._await_end()
+
+    def _obey(self, command: str, arguments: dict[str, Any]) -> Any:
+        self._caller.outside = True
+        self._paused_from_outside |= command in ("pause", "safe", "step")
+        return obey(self, command, arguments)
+
+    def _may_unpause(self) -> bool:
+        """A script's own next step must not undo a pause or a `safe` that came from a terminal or the live view."""
+        return not self._paused_from_outside or hasattr(self._caller, "outside")
 
     def _pause_after(self, n: int) -> int:
         self.engine.limit = self.engine.tick + n

@@ -39,6 +39,7 @@ class Watchdog:
         self.beats = 0  # changed by anything that shows a hook to be making headway
         self.thread = threading.get_ident()  # the one that runs hooks
         self.timeout = 60.0
+        self.waited = 0.0  # in the running hook, since it last made headway
         self.each_period: Callable[[], None] = lambda: None
         self.on_slow: Callable[[float], None] = lambda seconds: None
         self.on_stuck: Callable[[Interrupted], None] = lambda reason: None
@@ -66,7 +67,7 @@ class Watchdog:
             # Periods are counted rather than timed, so that a suspended process does not wake up overdue.
             now = (self.pulse[0], self.hook, self.beats, self._position())
             waited = waited + PERIOD if now == last and now[0] else 0.0
-            last = now
+            last, self.waited = now, waited
             limit = self.timeout * (SLOW_FACTOR if self.hook in SLOW_HOOKS else 1)
             if self._reason is not None and not waited:
                 self._reason, since_interrupt = None, 0.0

@@ -1,7 +1,7 @@
 """A process that runs some of a graph's modules for its parent.
 
 A request is [number, command, arguments], or for a tick [number, segment, tick, items]. Its reply is
-[number, error, result, notices]. A frame numbered 0 carries notices alone.
+[number, error, result, notices]. A frame numbered 0 carries notices alone, and shows that the work is going on.
 """
 
 import contextlib
@@ -88,7 +88,8 @@ class Servant:
                 _exit(STUCK_STATUS)
         with self._telling:  # while a request is being worked on, the main thread does not touch the link
             notices = self.station.notices
-            if self._busy and notices and monotonic() - self._told > 0.1:
+            headway = self.station.watchdog.pulse[0] and not self.station.watchdog.waited
+            if self._busy and (notices or headway) and monotonic() - self._told > 0.1:
                 taken = [notices.popleft() for _ in range(len(notices))]
                 notices.extendleft(reversed([notice for notice in taken if notice[0] not in _NEWS]))
                 self._told = monotonic()

@@ -3,13 +3,16 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 import zmq
 
+import flowhand as fh
 from flowhand.net import keys
 from tests.commands import eventually, flowhand
 from tests.runtime.parts import HERE, graph, module
@@ -132,3 +135,27 @@ def test_a_command_loads_only_what_it_needs(arguments, unloaded):
     }
     assert "click" in loaded
     assert not loaded & set(unloaded.split())
+
+
+def test_a_scripts_steps_wait_for_a_pause_from_outside_but_not_for_its_own():
+    with fh.launch(graph(module("Walk", "A")), ticks=20) as run:
+        flowhand("safe")
+        script = threading.Thread(target=run.step, args=(5,))
+        script.start()
+        assert flowhand("step", 2) == "at tick 2\n"
+        assert (run.tick, script.is_alive()) == (2, True)
+        flowhand("resume")
+        script.join(20)
+        assert not script.is_alive()
+    with fh.launch(graph(module("Walk", "A")), ticks=20) as run:
+        run.pause()
+        assert (run.step(3), run.wait()) == (3, 20)
+
+
+def test_ctrl_c_ends_a_launch_that_is_stuck_in_an_import(spawn):
+    Path("slow.py").write_text("import time\nprint('importing', flush=True)\ntime.sleep(100)\n")
+    Path("g.json").write_text(json.dumps(graph(module("slow.py:Slow", "A"))))
+    launcher = spawn("run", "g.json")
+    assert launcher.stdout.readline() == "importing\n"
+    launcher.send_signal(signal.SIGINT)
+    assert launcher.wait(2) == 130
