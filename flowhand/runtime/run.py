@@ -222,7 +222,7 @@ class Run:
     def _obey(self, command: str, arguments: dict[str, Any]) -> Any:
         self._caller.outside = True
         self._paused_from_outside |= command in ("pause", "safe", "step")
-        return obey(self, command, arguments)
+        return commands.obey(self, command, arguments)
 
     def _may_unpause(self) -> bool:
         """A script's own next step must not undo a pause or a `safe` that came from a terminal or the live view."""
