@@ -72,11 +72,11 @@ class ControlServer:
             self.name = name if number == 1 else f"{name}-{number}"
             self._path = _folder() / f"{self.name}.json"
             if (descriptor := _claim(self._path)) is not None:
+                self._descriptor = descriptor
                 break
             if exact:
                 raise InputError(f"a run named {name} is alive; choose another --name")
-        self._descriptor = descriptor
-        os.ftruncate(descriptor, 0)
+        os.ftruncate(self._descriptor, 0)
         self._token = secrets.token_hex(32)
         self._replies: queue.SimpleQueue[list[bytes] | None] = queue.SimpleQueue()
         self._bell, self._ring = socket.socketpair()
@@ -112,7 +112,7 @@ class ControlServer:
 
     def _serve(self, context: zmq.SyncContext, router: zmq.SyncSocket, handle: Callable[..., Any]) -> None:
         while True:
-            ready = dict(zmq.zmq_poll([(router, zmq.POLLIN), (self._bell.fileno(), zmq.POLLIN)], -1))
+            ready: dict[Any, int] = dict(zmq.zmq_poll([(router, zmq.POLLIN), (self._bell.fileno(), zmq.POLLIN)], -1))
             if router in ready:
                 handler = threading.Thread(target=self._answer, args=(router.recv_multipart(), handle), daemon=True)
                 handler.start()
@@ -127,7 +127,7 @@ class ControlServer:
         if len(frames) != 3 or not hmac.compare_digest(frames[1], self._token.encode()):
             return
         reply: dict[str, Any]
-        attached = []
+        attached: list[bytes] = []
         try:
             result = handle(*json.loads(frames[2]))
             reply, attached = ({}, [result]) if isinstance(result, bytes) else ({"result": result}, [])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from flowhand.arrays import Array
+from flowhand.module import Module
 from flowhand.runtime import inspection
 from flowhand.runtime.lines import EventLine, SignalLine
 
@@ -28,9 +29,8 @@ def glance(station: "Station", kind: str, name: str) -> list[Any]:
 def thin(array: Array) -> tuple[Array, list[int]]:
     """Return a copy with at most MAX_VALUES values, and the step taken along each axis."""
     steps = [-(-size // MAX_ALONG) or 1 for size in array.shape]
-    while (part := array[(*(slice(None, None, step) for step in steps), ...)]).size > MAX_VALUES:
-        for axis in np.flatnonzero(np.array(part.shape) * 2 > max(part.shape)):
-            steps[axis] *= 2
+    while (part := np.asarray(array[tuple(slice(None, None, step) for step in steps)])).size > MAX_VALUES:
+        steps = [step * 2 if size * 2 > max(part.shape) else step for step, size in zip(steps, part.shape, strict=True)]
     return part.copy(), steps
 
 
@@ -52,6 +52,9 @@ def _port(station: "Station", name: str) -> dict[str, Any]:
 
 
 def _pictures(station: "Station", path: str) -> Any:
+    """Return False if the module has no hook, None if it is busy, an error's text, or a list of pictures."""
+    if type(station.cells[path].module).picture is Module.picture:
+        return False
     drawn = inspection.pictures(station, [path]).get(path)
     for kind, fields in drawn if isinstance(drawn, list) else ():
         if key := {"Image": "values", "Curve": "y"}.get(kind):

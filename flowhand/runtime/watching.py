@@ -1,13 +1,14 @@
 """The launcher's side of the live view. A paced run is looked at in the time left between one tick and the next."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from time import perf_counter, thread_time
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from flowhand.graph.elements import plain
+from flowhand.graph.plan import Attribute
 from flowhand.runtime.engine import Engine
-from flowhand.runtime.recipe import plain
 from flowhand.runtime.turns import Busy
 
 if TYPE_CHECKING:
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 MARGIN = 0.001  # seconds of slack left unused, for messages between processes and for sending the reply
-PATIENCE = 1.1
+ROOMY = 0.05  # with this much slack, a paced run may be woken at once
+PATIENCE = 0.5
 MAX_ENTRIES = 200
 MAX_ENTRY_LENGTH = 4000
 
@@ -30,10 +32,10 @@ def look(run: "Run", items: list[list[Any]], after: int) -> dict[str, Any]:
 
     def work() -> dict[str, Any]:
         began, seen = perf_counter(), []
-        behind = _slack(engine) < MARGIN
+        behind, margin = _slack(engine) <= 0, min(MARGIN, engine.flat.tick_duration / 5)
         for kind, name, expected, overdue in items:
             # A run that cannot keep its pace has no slack to wait for, and its page must not stay blank.
-            if 1.5 * expected + MARGIN < _slack(engine) or (overdue and (behind or kind != "pictures")):
+            if 1.5 * expected + margin < _slack(engine) or (overdue and (behind or kind != "pictures")):
                 seen.append([kind, name, *_glance(run, kind, name)])
         return {"seen": seen, "seconds": perf_counter() - began}
 
@@ -54,26 +56,28 @@ def news(run: "Run", after: int) -> dict[str, Any]:
 
 def graph(run: "Run") -> dict[str, Any]:
     """Return what another process needs to wire the graph as it now is, and to try other classes in it."""
-    engine, assembly = run.engine, run.engine.assembly
-
-    def work() -> list[dict[str, Any]]:
-        return [dict(assembly.specs), dict(assembly.infos), dict(assembly.interfaces)]
-
-    specs, infos, interfaces = _after_tick(engine, work, patience=None)
+    engine = run.engine
+    specs, infos, interfaces = engine.assembly.specs, engine.assembly.infos, engine.assembly.interfaces
     modules = {}
     for path, spec in specs.items():
         place, interface = engine.crew.place_of[path], interfaces[path]
         modules[path] = {
             "class": infos[path],
+            "reference": plain(spec.class_ref.value),
             "process": place.name,
-            "host": spec.host,
+            "host": place.host,
             "sole": len(place.paths) == 1,
-            "own": {name: [plain(given.value), given.folder, given.where] for name, given in spec.own.items()},
+            "own": _attributes(spec.own),
+            "inherited": _attributes(spec.inherited),
             "inputs": {name: vars(port) for name, port in interface.inputs.items()},
             "outputs": {name: vars(port) for name, port in interface.outputs.items()},
             "can_finish": interface.can_finish,
         }
     return {"document": engine.flat.document, "modules": modules}
+
+
+def _attributes(attributes: Mapping[str, Attribute]) -> dict[str, Any]:
+    return {name: [plain(given.value), given.folder, given.where] for name, given in attributes.items()}
 
 
 def _glance(run: "Run", kind: str, name: str) -> list[Any]:
@@ -89,20 +93,17 @@ def _glance(run: "Run", kind: str, name: str) -> list[Any]:
     return found
 
 
-def _is_paced(engine: Engine) -> bool:
-    return engine.pacer is not None and engine.tick < min(engine.limit, engine.driving)
-
-
 def _slack(engine: Engine) -> float:
-    return engine.pacer.slack() if engine.pacer and _is_paced(engine) else math.inf
+    ticking = engine.tick < min(engine.limit, engine.driving)
+    return engine.pacer.slack() if engine.pacer and ticking else math.inf
 
 
-def _after_tick(engine: Engine, work: Callable[[], T], patience: float | None = 0.5) -> T:
-    """Like `between_ticks`, but without waking a paced run: it might be just about to tick."""
-    if _is_paced(engine):
+def _after_tick(engine: Engine, work: Callable[[], T]) -> T:
+    """Like `between_ticks`, but without waking a paced run that is just about to tick."""
+    if _slack(engine) < ROOMY:
         future: Future[T] = Future()
         engine.turns.queue.append((lambda: engine.between_ticks(work), future))
         wait([future], PATIENCE)
         if not future.cancel():
             return future.result()
-    return engine.between_ticks(work, patience)
+    return engine.between_ticks(work, PATIENCE)

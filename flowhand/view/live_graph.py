@@ -1,0 +1,22 @@
+"""The running graph, wired again in the view's process from the launcher's account of it."""
+
+from typing import Any
+
+from flowhand.graph.load import load
+from flowhand.graph.wiring import wire
+from flowhand.ports import Port
+from flowhand.runtime.recipe import interface_from
+
+
+class LiveGraph:
+    def __init__(self, account: dict[str, Any]) -> None:
+        self.modules: dict[str, dict[str, Any]] = account["modules"]
+        self.flat = load(account["document"])
+        self.interfaces = {path: interface_from(module) for path, module in self.modules.items()}
+        self.plan = wire(self.flat, self.interfaces)
+        self.ports: dict[str, Port] = {name: inlet.port for name, inlet in self.plan.inputs.items()} | self.plan.outputs
+
+    def holder(self, port: str) -> str:
+        """Return the port to read for this one. An event lasts for one tick at an input, but stays at its source."""
+        inlet = self.plan.inputs.get(port)
+        return inlet.feeds[0].source if inlet and inlet.port.event else port
