@@ -36,4 +36,5 @@
   <connection source="Rig.SAMPLE" target="Report.SAMPLE" delay="0"/>
   <connection source="Autoencoder.NETWORK" target="Report.NETWORK" delay="0"/>
   <connection source="Trials.TRIAL" target="Report.TRIAL" delay="0"/>
+  <connection source="Trials.DONE" target="Report.DONE" delay="0"/>
 </group>

@@ -26,4 +26,5 @@
   <connection source="Planner.PLAN" target="Report.PLAN" delay="0"/>
   <connection source="Glove.SAMPLE" target="Report.SAMPLE" delay="0"/>
   <connection source="Autoencoder.NETWORK" target="Report.NETWORK" delay="0"/>
+  <connection source="Experimenter.DONE" target="Report.DONE" delay="0"/>
 </group>

@@ -14,6 +14,7 @@ from flowhand.modules.preshape.network import Network, dimensions
 from flowhand.modules.preshape.training import Grasps, Settings, number_rows, train
 
 _SIZE = fh.Param(1, min=1, max=64)
+ON_AIR = 3.0  # degrees
 NOTED = ("field", "coding")
 
 
@@ -24,9 +25,15 @@ def _size_or_auto(value: Any) -> int | str:
         raise fh.InputError(f"must be auto or a whole number from 1 to {_SIZE.max}, got {value!r:.60}") from None
 
 
+def succeeded(sample: Mapping[str, Any]) -> bool:
+    """A simulation says if it `held` the object. A real hand has failed if it closed as far as its `empty` angles."""
+    closed_on_air = "empty" in sample and np.nanmax(np.abs(sample["readings"] - sample["empty"])) < ON_AIR
+    return bool(sample.get("held", 1) != 0) and not closed_on_air
+
+
 def learned(sample: Mapping[str, Any]) -> bool:
-    """Say whether a sample is a training grasp that did not fail. A real hand cannot tell, and sends NaN."""
-    return str(sample.get("split", "")) in ("", "train") and bool(sample.get("held", 1) != 0)
+    """Say whether a sample is a training grasp that succeeded."""
+    return str(sample.get("split", "")) in ("", "train") and succeeded(sample)
 
 
 class Autoencoder(fh.Module):

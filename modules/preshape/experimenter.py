@@ -36,6 +36,7 @@ class Experimenter(fh.Module):
     SHOW = fh.Output(event=True, help="the object for the camera, with the `criterion` to plan by")
     REQUEST = fh.Output(event=True, help="the object for the hand, with its `image` and the `prehension`")
     TRAIN = fh.Output(event=True, help="the training grasps are made")
+    DONE = fh.Output(event=True, help="the experiment is complete")
 
     done = fh.State(0)
     awaited = fh.State("")
@@ -70,14 +71,17 @@ class Experimenter(fh.Module):
             self.done += not self.awaited
             self.progress(self.done, len(self._steps), self._steps[max(self.done - 1, 0)].item.object)
         while not self.awaited and self.done < len(self._steps):
-            step = self._steps[self.done]
-            touches = step.item.split == "new" and step.action not in ("show", "plan")
-            if touches and not self.seen[step.item.object]["familiar"]:
+            if self.skips(step := self._steps[self.done]):
                 self.done += 1
             else:
                 self.awaited = self.begin(step)
-        if not self.awaited:
+        if not self.awaited and self.done == len(self._steps):
+            self.DONE, self.done = self.done, self.done + 1
             self.finish()
+
+    def skips(self, step: Step) -> bool:
+        touches_new = step.item.split == "new" and step.action not in ("show", "plan")
+        return touches_new and not self.seen[step.item.object]["familiar"]
 
     def begin(self, step: Step) -> str:
         """Send what a step needs, and return the name of the input to wait for."""

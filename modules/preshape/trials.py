@@ -38,17 +38,25 @@ class Trials(Experimenter):
     TRIAL = fh.Output(event=True, help="a trial's sample, with `method`, `test`, `seen`, `planned`, `felt`, `agrees`")
 
     grasped = fh.State[dict[str, list[Array]]]({})
+    shakes = fh.State(False)
+    """The hand can make the hold test, as only a simulation can."""
     trial = fh.State[dict[str, Any]]({})
 
     def declare(self) -> None:
         super().declare()
         self._flexion = np.array([joint.flexion for joint in self.hand_profile.sensors])
+        profile = self.hand_profile
+        closed = dict(zip((joint.name for joint in profile.servos), profile.posture(profile.grasp[-1]), strict=True))
+        self._empty = np.array([closed.get(name, math.nan) for name in self.joints.names])
 
     def tests(self, item: Item, prehension: str) -> list[Step]:
         trials = [Step(test, item, prehension, method) for test in ("close", "hold") for method in METHODS]
         controls = [Step("hold", item, prehension, "loose")]
         controls += [Step("swap", item, prehension, "plan")] * (len(self.known) > EXPECTED)
         return trials * self.trials + controls + super().tests(item, prehension)
+
+    def skips(self, step: Step) -> bool:
+        return super().skips(step) or (step.action == "hold" and not self.shakes)
 
     def lookalikes(self, name: str) -> list[Item]:
         """Return the training objects, starting from the one whose image is nearest to this object's."""
@@ -67,7 +75,7 @@ class Trials(Experimenter):
     def request(self, step: Step) -> dict[str, Any]:
         request, name = super().request(step), step.item.object
         if not step.method:
-            return request
+            return request | {"empty": self._empty}
         planned = self.shape(name, step.method)
         request |= {"preshape": self._servos(planned), "hold": step.action == "hold"}
         if step.action == "hold":
@@ -91,6 +99,7 @@ class Trials(Experimenter):
             self.trial = dict(reply)
             return "RECOGNIZED"
         if self.awaited == "SAMPLE" and learned(reply):
+            self.shakes = "held" in reply
             self.grasped.setdefault(step.item.object, []).append(reply["readings"])
         if self.awaited == "RECOGNIZED":
             felt = str(reply["label"])

@@ -8,7 +8,7 @@ import numpy as np
 import flowhand as fh
 from flowhand.modules import reporting as rp
 from flowhand.modules.hand import load_profile
-from flowhand.modules.preshape.autoencoder import Autoencoder, learned
+from flowhand.modules.preshape.autoencoder import Autoencoder, learned, succeeded
 from flowhand.modules.preshape.joints import Array
 from flowhand.modules.preshape.network import Network
 from flowhand.modules.preshape.planner import Planner
@@ -85,16 +85,27 @@ class HandStudy(Collector):
 
     profile = fh.DataParam("glove", help="the hand's profile, to draw it")
 
+    DONE = fh.Input(event=True, help="the experiment is complete")
+
+    complete = fh.State(False)
+
     def declare(self) -> None:
         self.hand_profile = load_profile(self.profile)
 
+    def tick(self) -> None:
+        super().tick()
+        self.complete |= self.DONE is not None
+
     def study(self) -> list[rp.Block]:
         self.joints, self.training = self.network.joints, [*filter(learned, self.samples)]
-        new = [sample for sample in self.samples if str(sample["split"]) == "new" and sample.get("held", 1) != 0]
+        new = [sample for sample in self.samples if str(sample["split"]) == "new" and succeeded(sample)]
         self.known, self.new = Labelled.of(self.training, self.joints), Labelled.of(new, self.joints)
         made = sum(str(sample["split"]) == "train" for sample in self.samples)
-        self.results |= {"grasps": made, "grasps_learned": len(self.training)}
-        return [*self.findings(), *self._novelty(), *self._touch()]
+        self.results |= {"complete": self.complete, "grasps": made, "grasps_learned": len(self.training)}
+        notes = [] if self.complete else [rp.Note("The run stopped early, so these figures cover only part of it.")]
+        for note in notes:
+            self.log.warning(note.text)
+        return [*notes, *self.findings(), *self._novelty(), *self._touch()]
 
     def findings(self) -> list[rp.Block]:
         raise NotImplementedError

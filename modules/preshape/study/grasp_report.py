@@ -56,18 +56,20 @@ class GraspReport(HandStudy):
         intro = rp.Text(
             f"The {'simulated ' * simulated}hand {self.hand_profile.name} learned {len(self.training)} of its "
             f"{self.results['grasps']} grasps of {len(set(self.known.objects))} objects from its own "
-            f"{len(self.joints)} sensors. Then the camera saw {len(names)} objects that it had never touched. For "
+            f"{len(self.joints)} sensors. Then the camera saw objects that it had never touched ({len(names)}). For "
             "each, the hand took the planned shape and closed, and a self-organizing map named what it felt."
         )
         if not names:
-            return [intro, rp.Note("No plan was tried: the run ended early, or no object has the split new.")]
+            return [intro, rp.Note("No plan was tried for an object of the split new.")]
         scores = {method: self._scores(method, names) for method in NAMES}
         swaps = [not trial["agrees"] for trial in self._select("swap", "plan", names)]
         self.results |= scores["plan"] | {"swaps_noticed": mean(swaps)}
         self.results["baselines"] = {method: scores[method] for method in ("nearest", "mean")}
         self.results["loose_hold_rate"] = self._scores("loose", names)["hold_rate"]
         notes = (
-            [] if simulated else [rp.Note("This hand cannot tell if it holds an object, so all grasps were learned.")]
+            []
+            if simulated
+            else [rp.Note("A board cannot shake its object: only grasps that closed on air count as failed.")]
         )
         tried = [name for name in names if self._select("close", "plan", [name])]
         return [intro, *notes, self.show(self._table(scores)), *(self._details(tried, swaps) if tried else [])]

@@ -40,8 +40,8 @@ class PlanScore(Collector):
         if not groups[0]:
             groups, column = find_holds(self.angles, objects), ""
         splits = {
-            "held_out": (f"whole groups of {column}" if column else "grasps", groups),
-            "new_objects": ("whole objects", objects),
+            "held_out": (f"values of {column}" if column else "grasps", groups),
+            "new_objects": ("objects", objects),
         }
         self.results |= {
             "grasps": len(objects),
@@ -60,7 +60,7 @@ class PlanScore(Collector):
             scores = dict(zip(METHODS, errors[:, scored].mean(axis=1).tolist(), strict=True))
             scores["familiar"] = mean(familiar[scored])
             self.results |= scores if key == "held_out" else {key: scores}
-            rows.append([what.capitalize(), *scores.values()])
+            rows.append([what[0].upper() + what[1:], *scores.values()])
             if scores["plan_error"] > 1.1 * scores["object_mean_error"]:
                 blocks.append(
                     rp.Note(f"On held-out {what}, plans are further from the real grasps than the baseline is.")

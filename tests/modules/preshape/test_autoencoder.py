@@ -92,7 +92,8 @@ def test_only_training_grasps_that_held_are_learned():
     good = samples(8)
     failed = [sample | {"readings": np.zeros(16), "held": 0.0} for sample in good]
     new = [sample | {"readings": np.zeros(16), "split": "new"} for sample in good]
-    unknown = [sample | {"held": np.nan} for sample in good]
+    failed += [sample | {"readings": np.full(16, 99.0), "empty": np.full(16, 100.0), "held": np.nan} for sample in good]
+    unknown = [sample | {"held": np.nan, "empty": np.full(16, 100.0)} for sample in good]
     networks = []
     for given in (good, [*failed, *unknown, *new]):
         autoencoder = Autoencoder(profile="glove", steps=50, seed=0)

@@ -74,7 +74,9 @@ def test_placement_async_and_resuming_change_no_result(tmp_path):
     elsewhere = {"Autoencoder.async": True, "Planner.async": True, "Glove.process": "glove"}
     assert run(graph, tmp_path / "async", settings | elsewhere, single_process=False) == expected
     with fh.launch(graph, out=tmp_path / "first", settings=settings) as first:
-        first.step(8)
+        first.step(17)
+    assert not json.loads((tmp_path / "first/results.json").read_text())["complete"]
+    assert expected["complete"]
     assert run(graph, tmp_path / "second", resume=tmp_path / "first") == expected
     assert (tmp_path / "second/plans.csv").read_text() == (tmp_path / "plain/plans.csv").read_text()
 
