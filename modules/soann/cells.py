@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import flowhand as fh
 from flowhand.modules.soann.data import Floats, Indices
@@ -21,6 +22,10 @@ class Cells(NamedTuple):
     errors: Floats
     wins: Floats
     identities: Indices
+
+
+def _extend(values: NDArray[Any], size: int) -> NDArray[Any]:
+    return np.concatenate([values, np.zeros(size - len(values), values.dtype)])
 
 
 class CellStructure(Network):
@@ -65,10 +70,13 @@ class CellStructure(Network):
         size = max(self.neurons, count)
         # An insertion splits the one or two triangles at an edge.
         corners = old.triangles.size + 6 * (len(order) // self.interval + 1)
+        errors, wins, identities = (_extend(values, size) for values in (old.errors, old.wins, old.identities))
         mesh = cells.Mesh(
             lanes.tile(self.weights, size),
-            *(np.resize(values, size) for values in (old.errors, old.wins, old.identities)),
-            corners=np.resize(old.triangles, corners),
+            errors,
+            wins,
+            identities,
+            corners=_extend(old.triangles.ravel(), corners),
             first=np.empty(size, np.int64),
             following=np.empty(corners, np.int64),
             near=np.empty(size + 1, np.int64),

@@ -43,10 +43,16 @@ def as_text(values: ArrayLike | None, count: int, what: str) -> tuple[Text, str]
     missing = np.equal(array, np.array(None)) | (array != array) if array.dtype.kind in "Of" else np.zeros(count, bool)
     given = np.array(array[~missing].tolist()) if array.dtype.kind == "O" else array[~missing]
     given = given.astype(np.int8) if given.dtype.kind == "b" else given
-    words = given.astype(str)
+    words = given.astype(str) if given.dtype.kind not in "iuf" else _spell(given)
     text = np.zeros(count, words.dtype)
     text[~missing] = words
     return text, {"i": "int64", "u": "int64", "f": "float64"}.get(given.dtype.kind, "str")
+
+
+def _spell(numbers: NDArray[Any]) -> Text:
+    """As astype(str), but no wider than the longest, which makes a million labels several times quicker to sort."""
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    return np.array([str(number) for number in distinct], str)[codes]
 
 
 def sensor_names(values: Any, sensors: ArrayLike | None, count: int) -> list[str]:
@@ -76,4 +82,4 @@ def match_sensors(samples: Floats, names: Sequence[str], known: Sequence[str], c
 
 def spaced(total: int, limit: int) -> Indices:
     """Return the indices of at most `limit` rows, evenly spread."""
-    return np.arange(min(total, limit)) * total // min(total, limit)
+    return np.arange(min(total, limit)) * total // max(min(total, limit), 1)

@@ -14,7 +14,7 @@ GOAL = 0.9
 WINDOW = 5
 """Accuracy is taken over this many grasps of each object."""
 Grasp = dict[str, Any]
-"""`object`, whether it was named `right` before it was learned, and the `subnetworks` afterwards, with their `sizes`."""
+"""`object`, whether it was named `right` before it was learned, and the `subnetworks` and their `sizes` after."""
 
 MEANINGS = {
     "accuracy_before": f"accuracy over the last {WINDOW} grasps of each object before the change",
@@ -132,7 +132,13 @@ def _draw_map(title: str, network: Network) -> rp.Picture:
     axes = figure.subplots()
     places, subnetworks, labels = network.layout(), network.subnetworks_, network.neuron_labels_
     axes.add_collection(LineCollection(list(places[network.edges_]), colors="0.7", linewidths=0.5, zorder=1))
-    axes.scatter(*places.T, s=np.where(labels == "", 6, 20), c=[_color(identity) for identity in subnetworks], zorder=2)
+    axes.scatter(
+        places[:, 0],
+        places[:, 1],
+        s=np.where(labels == "", 6, 20),
+        c=[_color(identity) for identity in subnetworks],
+        zorder=2,
+    )
     for label in np.unique(labels[labels != ""]):
         own = places[labels == label]
         x, y = own[np.hypot(*(own - np.median(own, axis=0)).T).argmin()]

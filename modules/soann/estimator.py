@@ -253,7 +253,8 @@ class Estimator(fh.Module):
             other._train(self.scaling_)
             return other.read(self.samples[test])
 
-        return novelty.find_thresholds(self.samples, self.sample_labels, self.sample_groups, read_held_out)
+        resolution = 1e-5 * self.scaling_.unit
+        return novelty.find_thresholds(self.samples, self.sample_labels, self.sample_groups, read_held_out, resolution)
 
     def require_fitted(self) -> None:
         if not self.is_fitted:

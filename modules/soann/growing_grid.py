@@ -16,7 +16,7 @@ class GrowingGrid(Grid):
     fine_tuning = fh.Param(1000, min=0, max=10**10, live=False, help="steps after the last insertion")
     rate = fh.Param(0.1, min=1e-9, max=1, help="the learning rate while growing")
     final_rate = fh.Param(0.02, min=1e-9, max=1, help="the learning rate at the end of fine-tuning, and from then on")
-    sigma = fh.Param(0.7, min=0.01, max=1e6, help="the neighbourhood's constant width")
+    sigma = fh.Param(1.0, min=0.01, max=1e6, help="the neighbourhood's constant width")
 
     weights: fh.State[Floats] = fh.State(np.empty((0, 0)))
     columns = fh.State(1)

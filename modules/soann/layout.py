@@ -9,7 +9,8 @@ from flowhand.modules.soann.topology import components, split_by
 
 SWEEPS = 60
 PIVOTS = 24
-GAP = 1.0
+GAP = 3
+SPOTS = 2000
 
 
 def disc_layout(weights: Floats, edges: Indices) -> Floats:
@@ -27,11 +28,9 @@ def disc_layout(weights: Floats, edges: Indices) -> Floats:
     places = relax(places, edges)
     for piece in pieces:
         places[piece] -= (places[piece].min(axis=0) + places[piece].max(axis=0)) / 2
-    radii = np.array([np.hypot(*places[piece].T).max() + GAP for piece in pieces])
-    centres = _pack(np.array([guide[piece].mean(axis=0) for piece in pieces]), radii)
-    for piece, centre in zip(pieces, centres, strict=True):
-        places[piece] += centre
-    return places
+    if len(pieces) == 1:
+        return places
+    return _pack(places, pieces, np.array([guide[piece].mean(axis=0) for piece in pieces]))
 
 
 def relax(places: Floats, edges: Indices) -> Floats:
@@ -60,9 +59,10 @@ def relax(places: Floats, edges: Indices) -> Floats:
 def _unfold(graph: csr_array) -> Floats:
     """Start from the places that best keep the numbers of edges to a few far-flung neurons, which leaves few folds."""
     count = graph.shape[0]
-    hops = [csgraph.dijkstra(graph, directed=False, indices=0)]
+    hops: list[Floats] = []
     while len(hops) < min(PIVOTS, count):
-        hops.append(csgraph.dijkstra(graph, directed=False, indices=int(np.min(hops, axis=0).argmax())))
+        farthest = np.min(hops, axis=0).argmax() if hops else 0
+        hops.append(csgraph.dijkstra(graph, False, np.array([farthest]))[0])
     squares = np.transpose(hops) ** 2
     places = _principal_plane(squares - squares.mean(axis=1, keepdims=True))
     return np.asarray(places * np.sqrt(count / 3 / max(places.var(axis=0).sum(), 1e-12)))
@@ -80,18 +80,24 @@ def _turn_towards(places: Floats, guide: Floats) -> Floats:
     return np.asarray(places @ left @ right)
 
 
-def _pack(wishes: Floats, radii: Floats) -> Floats:
-    """Place circles, the largest first, each on the free spot of a spiral that is nearest to where it wishes to be."""
-    size = np.sqrt(np.sum(radii**2))
-    wishes = (wishes - wishes.mean(axis=0)) * (0.7 * size / max(np.sqrt(wishes.var(axis=0).sum()), 1e-12))
-    turns = np.arange(3000)
-    spiral = (5 * size * np.sqrt(turns / len(turns)))[:, None] * np.column_stack(
-        [np.cos(2.4 * turns), np.sin(2.4 * turns)]
+def _pack(places: Floats, pieces: list[Indices], wishes: Floats) -> Floats:
+    """Move each piece, the largest first, to the free spot nearest to its wish, on a board of unit squares."""
+    size = np.sqrt(len(places) + 4 * len(pieces))
+    wishes = (wishes - wishes.mean(axis=0)) * (0.6 * size / max(np.sqrt(wishes.var(axis=0).sum()), 1e-12))
+    extent = int(np.abs(places).max()) + GAP + 1
+    reach, turns = 3 * size + extent, np.arange(SPOTS)
+    spiral = reach * np.sqrt(turns / SPOTS) * np.exp(2.4j * turns)
+    spots = np.column_stack([spiral.real, spiral.imag]).astype(np.intp)
+    middle = int(reach) + extent
+    width = 2 * middle + 1
+    taken = np.zeros(width * width, bool)
+    halo = np.array(
+        [x * width + y for x in range(-GAP, GAP + 1) for y in range(-GAP, GAP + 1) if x * x + y * y < GAP**2]
     )
-    room = np.full(len(spiral), np.inf)
-    centres = np.empty_like(wishes)
-    for index in np.argsort(-radii, kind="stable"):
-        cost = np.hypot(*(spiral - wishes[index]).T) + 1e6 * np.maximum(radii[index] - room, 0)
-        centres[index] = spiral[cost.argmin()]
-        room = np.minimum(room, np.hypot(*(spiral - centres[index]).T) - radii[index])
-    return centres
+    for index in sorted(range(len(pieces)), key=lambda index: -len(pieces[index])):
+        squares = (np.rint(places[pieces[index]]).astype(np.intp) + middle) @ (width, 1)
+        clashes = taken[(spots @ (width, 1))[:, None] + squares].sum(axis=1)
+        spot = spots[(np.hypot(*(spots - wishes[index]).T) + 1e6 * clashes).argmin()]
+        taken[squares[:, None] + halo + spot @ (width, 1)] = True
+        places[pieces[index]] += spot
+    return places

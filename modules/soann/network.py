@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ class Network(Estimator):
     learning = fh.Param(
         "auto",
         choices=("auto", "collected", "online"),
-        help="train on the collected samples at TRAIN, or learn grasp by grasp; auto is collected if TRAIN is connected",
+        help="on the collected samples at TRAIN, or online, grasp by grasp; auto is online unless TRAIN is connected",
     )
 
     SAMPLE = fh.Input(event=True, help="a grasp, or a batch with a row each; only the train split is learned")
@@ -65,7 +65,7 @@ class Network(Estimator):
         found = cls if kind == cls.__name__ else storage.find_kind(arrays, run_code=run_code) or FrozenNetwork
         if not issubclass(found, cls):
             raise fh.InputError(f"{name} holds a {kind}, not a {cls.__name__}; Network.load reads any kind")
-        return cast(Self, storage.unpack(found, arrays, name))
+        return storage.unpack(found, arrays, name)
 
     # In a graph
 
@@ -132,7 +132,7 @@ class Network(Estimator):
         if not (train := (splits == "") | (splits == "train")).any():
             return False
         labels = np.where(objects == "", shapes, objects)
-        rows = {"X": readings[train], "labels": labels[train], "groups": groups[train]}
+        rows: dict[str, Any] = {"X": readings[train], "labels": labels[train], "groups": groups[train]}
         sensors = None if len(self.samples) else sample.get("sensors")
         if online:
             self._gather()
@@ -154,7 +154,7 @@ class Network(Estimator):
     def _gather(self) -> None:
         if self.waiting:
             joined = {key: np.concatenate([rows[key] for rows in self.waiting]) for key in self.waiting[0]}
-            self._remember(**joined, sensors=None)
+            self._remember(joined["X"], joined["labels"], joined["groups"], None)
             self.waiting = []
 
 

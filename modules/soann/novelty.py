@@ -8,43 +8,52 @@ from flowhand.modules.soann.data import Floats, Indices, Text, spaced
 from flowhand.modules.soann.study.folds import make_folds
 from flowhand.modules.soann.study.holds import find_holds
 
-ACCEPTED = 0.99
-"""The share of held-out grasps that must pass."""
-MARGIN = 1.1
-"""The largest of a few dozen held-out distances is itself uncertain, and strangers are seldom this close."""
+DEVIATIONS = 3.5
+"""Every label accepts grasps up to this many standard deviations beyond its typical distance."""
+ACCEPTED, MARGIN = 0.97, 1.2
+"""It also accepts this share of its own held-out grasps, with a margin, since some objects sit in more than one way."""
 WILD = 5.0
-"""A held-out grasp more than this many typical distances away went wrong, and must not let every stranger in."""
+"""A held-out grasp counts as at most this many typical distances away, or one that went wrong would let anything in."""
 PRIOR = 5
 """A label's own typical distance counts as much as that of all labels once it has this many held-out grasps."""
-_HELD_OUT_PER_FOLD = 20_000
+_STRETCHES, _STRETCH = 200, 500
+"""Of a long table, only this many stretches of rows are used. Stretches, because frames are found by their order."""
 
 Reader = Callable[[int, Indices, Indices], tuple[Text, Floats]]
 
 
-def find_thresholds(samples: Floats, labels: Text, groups: Text, read: Reader) -> dict[str, float]:
+def find_thresholds(samples: Floats, labels: Text, groups: Text, read: Reader, resolution: float) -> dict[str, float]:
     """Return each label's threshold: infinite if no object was grasped twice, so that none can be held out.
 
     `read(fold, train, test)` trains a network on some rows, and returns its labels and distances for others.
+    Distances below `resolution` are rounding.
     """
-    holds = find_holds(samples, labels)
-    names, distances = _hold_out(labels, _join(holds, groups), read)
+    starts = _STRETCH * spaced(-(-len(samples) // _STRETCH), _STRETCHES)
+    rows = (starts[:, None] + np.arange(_STRETCH)).ravel()
+    rows = rows[rows < len(samples)]
+    holds = find_holds(samples[rows], labels[rows])
+    names, distances = _hold_out(rows, labels[rows], _join(holds, groups[rows]), read)
     if not len(names) and (groups != "").any():  # each group is a whole object
-        names, distances = _hold_out(labels, holds, read)
+        names, distances = _hold_out(rows, labels[rows], holds, read)
     known = [name for name in np.unique(labels).tolist() if name]
     if not len(names):
         return dict.fromkeys(known, np.inf)
 
     # Objects differ in how alike their grasps are: a soft toy's vary more than a can's.
-    overall = max(float(np.median(distances)), 1e-6 * float(np.ptp(distances)), 1e-100)
-    typical = dict.fromkeys(known, overall)
-    for name in known:
-        if len(own := distances[names == name]):
-            typical[name] = (len(own) * float(np.median(own)) + PRIOR * overall) / (len(own) + PRIOR)
-    ratios = distances / np.array([typical[name] for name in names.tolist()])
-    factor = MARGIN * float(
-        np.quantile(ratios[ratios <= max(WILD, np.quantile(ratios, 0.95))], ACCEPTED, method="higher")
-    )
-    return {name: factor * typical[name] for name in known}
+    distances = np.maximum(distances, resolution)
+    own = {name: distances[names == name] for name in known}
+    overall = np.median(distances)
+    typical = {
+        name: (len(each) * np.median(each) + PRIOR * overall) / (len(each) + PRIOR) if len(each) else overall
+        for name, each in own.items()
+    }
+    middle, one_above = np.quantile(distances / [typical[name] for name in names.tolist()], [0.5, 0.84])
+    thresholds = {}
+    for name, each in own.items():
+        reach = np.quantile(each / typical[name], ACCEPTED, method="higher") if len(each) else 1
+        factor = max(middle + DEVIATIONS * (one_above - middle), MARGIN * min(reach, WILD))
+        thresholds[name] = float(factor * typical[name])
+    return thresholds
 
 
 def _join(holds: Indices, groups: Text) -> Indices:
@@ -52,7 +61,7 @@ def _join(holds: Indices, groups: Text) -> Indices:
     return np.where(groups == "", holds, holds[-1] + 1 + np.unique(groups, return_inverse=True)[1])
 
 
-def _hold_out(labels: Text, units: Indices, read: Reader) -> tuple[Text, Floats]:
+def _hold_out(rows: Indices, labels: Text, units: Indices, read: Reader) -> tuple[Text, Floats]:
     """Read each grasp with a network that has seen its object, but none of its unit."""
     folds = make_folds(units, labels, rng=np.random.default_rng(0))
     names, distances = [labels[:0]], [np.empty(0)]
@@ -60,7 +69,7 @@ def _hold_out(labels: Text, units: Indices, read: Reader) -> tuple[Text, Floats]
         train = np.flatnonzero(folds != fold)
         test = np.flatnonzero((folds == fold) & (labels != "") & np.isin(labels, np.unique(labels[train])))
         if len(test):
-            found = read(fold, train, test[spaced(len(test), _HELD_OUT_PER_FOLD)])
+            found = read(fold, rows[train], rows[test])
             names.append(found[0])
             distances.append(found[1])
     return np.concatenate(names), np.concatenate(distances)

@@ -76,7 +76,7 @@ def unpack(cls: type[E], arrays: Mapping[str, NDArray[Any]], name: str) -> E:
 def find_kind(arrays: Mapping[str, NDArray[Any]], *, run_code: bool) -> type[Estimator] | None:
     """Return the class that made a network. A file may come from anyone, so it cannot have code imported."""
     kind, module, source = (str(arrays.get(key, "")) for key in ("kind", "module", "source"))
-    if module.startswith(f"{soann.__name__}.") and kind in soann.__all__:
+    if module.startswith(f"{soann.__name__}.") and hasattr(soann, kind):
         found = getattr(soann, kind)
     else:
         defined = [cls for cls in _subclasses(Estimator) if (cls.__module__, cls.__name__) == (module, kind)]

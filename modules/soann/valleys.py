@@ -7,7 +7,6 @@ is judged by its own standard, and the thin edge of a single cluster, which has 
 """
 
 import numpy as np
-from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
@@ -32,7 +31,7 @@ class Density:
         return np.asarray(np.sqrt(np.mean(self._distances(points) ** 2, axis=-1)) + 1e-30)
 
     def standard_error(self) -> float:
-        """That of log radius: 1 / (m sqrt(k)), with 1 / m the mean log ratio of the k-th distance to the nearer ones."""
+        """That of log radius: 1 / (m sqrt(k)), where 1 / m is the log ratio of the k-th distance to the nearer."""
         if self.k < 3:
             return np.inf
         distances = self._distances(self.samples[spaced(len(self.samples), 300)])[:, 1:] + 1e-30
@@ -81,8 +80,21 @@ def _flood(points: Floats, hits: Indices, pieces: Indices, density: Density, sig
 
 def _links(points: Floats) -> Indices:
     """The ways to try: from each point to its nearest few, and a spanning tree so that none is left out."""
-    distances = cdist(points, points) + 1e-6  # to SciPy, a length of 0 means no edge
-    linked = csgraph.minimum_spanning_tree(distances).toarray() > 0
+    distances = cdist(points, points)
     count = min(LINKS + 1, len(points))
-    np.put_along_axis(linked, np.argpartition(distances, count - 1, axis=1)[:, :count], True, axis=1)
-    return np.argwhere(np.triu(linked | linked.T, 1))
+    near = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    pairs = np.column_stack([np.arange(len(points)).repeat(count), near.ravel()])
+    pairs = np.sort(np.concatenate([pairs, _spanning_tree(distances)]), axis=1)
+    return np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)
+
+
+def _spanning_tree(distances: Floats) -> Indices:
+    """Prim's algorithm. SciPy's sorts all the distances first, which takes thirty times as long."""
+    parents, gaps = np.zeros(len(distances), np.int64), distances[0].copy()
+    outside = np.ones(len(distances), bool)
+    for _ in distances:
+        point = gaps.argmin()
+        outside[point], gaps[point] = False, np.inf
+        closer = outside & (distances[point] < gaps)
+        parents[closer], gaps[closer] = point, distances[point, closer]
+    return np.column_stack([np.arange(len(distances)), parents])

@@ -4,13 +4,13 @@ Triangle t has the corners 3t, 3t + 1 and 3t + 2. The corners at a neuron form a
 and splitting an edge take no longer in a large network than in a small one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flowhand.modules.soann.kernels.lanes import WIDTH, Tiles, kernel, step
-from flowhand.modules.soann.kernels.search import find_winner
+from flowhand.modules.soann.kernels.lanes import WIDTH, Tiles, counting, if_less, kernel, square, step
+from flowhand.modules.soann.kernels.search import find_winner, move
 
 Indices = NDArray[np.int64]
 END = -1
@@ -66,18 +66,21 @@ def find_neighbours(mesh: Mesh, neuron: int) -> int:
 
 
 @step
-def move(tiles: Tiles, neuron: int, rate: float, data: NDArray[np.float32], row: int) -> None:
-    """w += rate (x - w)"""
-    block, lane = np.uint64(neuron // WIDTH), np.uint64(neuron % WIDTH)
-    for column in range(tiles.shape[1]):
-        tiles[block, column, lane] += np.float32(rate) * (data[np.uint64(row), column] - tiles[block, column, lane])
+def adapt(tiles: Tiles, neuron: int, rate: float, data: NDArray[np.float32], row: int) -> None:
+    """Move one neuron. Writing its whole block is quicker, since the next search reads it whole."""
+    move(tiles, neuron // WIDTH, if_less(square(counting() - neuron % WIDTH), 0.5, rate, 0), data, row)
+
+
+@step
+def weight(tiles: Tiles, neuron: int, column: int) -> Any:
+    return tiles[np.uint64(neuron // WIDTH), np.uint64(column), neuron % WIDTH]
 
 
 @step
 def squared_length(tiles: Tiles, a: int, b: int) -> float:
     total = np.float32(0)
     for column in range(tiles.shape[1]):
-        difference = tiles[np.uint64(a // WIDTH), column, a % WIDTH] - tiles[np.uint64(b // WIDTH), column, b % WIDTH]
+        difference = weight(tiles, a, column) - weight(tiles, b, column)
         total += difference * difference
     return float(total)
 
@@ -86,8 +89,7 @@ def squared_length(tiles: Tiles, a: int, b: int) -> float:
 def blend(tiles: Tiles, target: int, a: int, b: int) -> None:
     """w_target = (w_a + w_b) / 2"""
     for column in range(tiles.shape[1]):
-        total = tiles[a // WIDTH, column, a % WIDTH] + tiles[b // WIDTH, column, b % WIDTH]
-        tiles[target // WIDTH, column, target % WIDTH] = total * 0.5
+        tiles[target // WIDTH, column, target % WIDTH] = (weight(tiles, a, column) + weight(tiles, b, column)) * 0.5
 
 
 @step
@@ -142,7 +144,10 @@ def find_sparsest(mesh: Mesh, count: int, corner_count: int, areas: NDArray[np.f
         areas[neuron, 0], areas[neuron, 1] = 1e-30, 0
     for base in range(0, corner_count, 3):
         a, b, c = mesh.corners[base], mesh.corners[base + 1], mesh.corners[base + 2]
-        area = squared_length(mesh.tiles, a, b) + squared_length(mesh.tiles, b, c) + squared_length(mesh.tiles, c, a)
+        area = np.float32(0)
+        for column in range(mesh.tiles.shape[1]):
+            u, v, w = weight(mesh.tiles, a, column), weight(mesh.tiles, b, column), weight(mesh.tiles, c, column)
+            area += (u - v) * (u - v) + (v - w) * (v - w) + (w - u) * (w - u)
         for neuron in (a, b, c):
             areas[neuron, 0] += area
             areas[neuron, 1] += 1
@@ -207,12 +212,12 @@ def train(
     """
     link(mesh, corner_count)
     for row in order:
-        winner, square = find_winner(mesh.tiles, count, data, row)
-        mesh.errors[winner] += square
+        winner, error = find_winner(mesh.tiles, count, data, row)
+        mesh.errors[winner] += error
         mesh.wins[winner] += 1
-        move(mesh.tiles, winner, rates[0], data, row)
+        adapt(mesh.tiles, winner, rates[0], data, row)
         for index in range(find_neighbours(mesh, winner)):
-            move(mesh.tiles, mesh.near[index], rates[1], data, row)
+            adapt(mesh.tiles, mesh.near[index], rates[1], data, row)
         clock += 1
         if clock < interval:
             continue

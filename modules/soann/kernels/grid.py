@@ -5,8 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flowhand.modules.soann.kernels.lanes import WIDTH, Tiles, any_less, fill, if_less, kernel, load, root, step, store
-from flowhand.modules.soann.kernels.search import find_winner
+from flowhand.modules.soann.kernels.lanes import (
+    WIDTH,
+    Tiles,
+    any_less,
+    fill,
+    if_less,
+    kernel,
+    load,
+    root,
+    square,
+    step,
+    store,
+)
+from flowhand.modules.soann.kernels.search import find_winner, move
 
 CUTOFF = 6.125
 """The neighbourhood ends at 3.5 sigma, where d^2 / (2 sigma^2) reaches this and the Gaussian has fallen to 0.002."""
@@ -23,20 +35,11 @@ def gaussian(t: Any) -> Any:
 
 
 @step
-def move(tiles: Tiles, block: int, strength: Any, data: NDArray[np.float32], row: int) -> None:
-    """w += h (x - w)"""
-    for column in range(tiles.shape[1]):
-        weights = load(tiles, block, column)
-        store(tiles, block, column, weights + strength * (data[row, column] - weights))
-
-
-@step
 def normalize(tiles: Tiles, block: int) -> None:
     """w /= |w|"""
     squares = fill(0)
     for column in range(tiles.shape[1]):
-        weights = load(tiles, block, column)
-        squares += weights * weights
+        squares += square(load(tiles, block, column))
     factor = if_less(1e-30, squares, 1 / root(squares), 1)
     for column in range(tiles.shape[1]):
         store(tiles, block, column, load(tiles, block, column) * factor)
@@ -63,7 +66,7 @@ def train(
         centre = places[winner // WIDTH, 0, winner % WIDTH], places[winner // WIDTH, 1, winner % WIDTH]
         for block in range(len(tiles)):
             across, down = load(places, block, 0) - centre[0], load(places, block, 1) - centre[1]
-            squares = across * across + down * down
+            squares = square(across) + square(down)
             if city_block:
                 product = 2 * across * down
                 squares += if_less(product, 0, 0 - product, product)

@@ -5,6 +5,8 @@ is allowed to try. With the lanes spelled out, it maps them onto whatever regist
 `+ - * /` work lane by lane, and a scalar on either side stands for sixteen copies of itself.
 """
 
+# mypy: disable-error-code="no-untyped-call"
+
 import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -19,29 +21,35 @@ from numpy.typing import NDArray
 F = TypeVar("F", bound=Callable[..., Any])
 Tiles = NDArray[np.float32]
 WIDTH = 16
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INDEX = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls."""
-    return cast(F, numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)(function))
+    return cast(F, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))
 
 
 def step(function: F) -> F:
     """Compile a function that only kernels call."""
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(F, numba.njit(error_model="numpy", **options)(function))
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    return cast(F, numba.njit(**options)(function))
+
+
+def empty_tiles(blocks: int, columns: int) -> Tiles:
+    """Each sixteen values fill one cache line."""
+    memory = np.empty((blocks * columns + 1) * 64, np.uint8)
+    return np.ndarray((blocks, columns, WIDTH), np.float32, memory, -memory.__array_interface__["data"][0] % 64)
 
 
 def tile(rows: NDArray[Any], capacity: int = 0) -> Tiles:
-    """Lay rows out as tiles[row // 16, column, row % 16], aligned to the cache. Spare lanes are NaN: they never win."""
+    """Lay rows out as tiles[row // 16, column, row % 16]. Spare lanes are NaN: they never win."""
     count, columns = rows.shape
     blocks = -(-max(count, capacity) // WIDTH)
     padded = np.full((blocks * WIDTH, columns), np.nan, np.float32)
     padded[:count] = rows
-    memory = np.empty(padded.nbytes + 64, np.uint8)
-    tiles: Tiles = np.ndarray((blocks, columns, WIDTH), np.float32, memory, -memory.ctypes.data % 64)
+    tiles = empty_tiles(blocks, columns)
     tiles[:] = padded.reshape(blocks, WIDTH, columns).transpose(0, 2, 1)
     return tiles
 
@@ -128,6 +136,12 @@ def any_less(builder: Any, a: Any, b: Any) -> Any:
 
 
 @_operation()
+def square(builder: Any, value: Any) -> Any:
+    """square(x): x * x."""
+    return builder.fmul(value, value)
+
+
+@_operation()
 def root(builder: Any, value: Any) -> Any:
     """root(x): the square roots."""
     function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_VECTOR, [_VECTOR]), "llvm.sqrt.v16f32")
@@ -166,5 +180,5 @@ def _store(typing: Any, tiles: Any, block: Any, column: Any, value: Any) -> Any:
     return types.none(tiles, types.intp, types.intp, _lanes), emit
 
 
-load: Callable[[Tiles, int, int], Any] = _load
-store: Callable[[Tiles, int, int, Any], None] = _store
+load = cast(Callable[[Tiles, int, int], Any], _load)
+store = cast(Callable[[Tiles, int, int, Any], None], _store)

@@ -1,4 +1,4 @@
-"""Finding the neuron whose weights are nearest to a sample."""
+"""Finding the neuron whose weights are nearest to a sample, and moving neurons towards it."""
 
 from typing import Any
 
@@ -10,11 +10,13 @@ from flowhand.modules.soann.kernels.lanes import (
     Tiles,
     any_less,
     counting,
+    empty_tiles,
     fill,
     if_less,
     kernel,
     least,
     load,
+    square,
     step,
     store,
     tile,
@@ -28,8 +30,7 @@ def squared_distances(tiles: Tiles, block: int, data: NDArray[Any], row: int) ->
     """|x - w|^2 for the sixteen neurons of a block."""
     total = fill(0)
     for column in range(tiles.shape[1]):
-        difference = load(tiles, block, column) - data[row, column]
-        total += difference * difference
+        total += square(load(tiles, block, column) - data[row, column])
     return total
 
 
@@ -46,6 +47,31 @@ def find_winner(tiles: Tiles, count: int, data: NDArray[Any], row: int) -> tuple
     return int(least(if_less(distance, best, np.inf, where))), distance
 
 
+@step
+def move(tiles: Tiles, block: int, strength: Any, data: NDArray[np.float32], row: int) -> None:
+    """w += h (x - w)"""
+    for column in range(tiles.shape[1]):
+        weights = load(tiles, block, column)
+        store(tiles, block, column, weights + strength * (data[row, column] - weights))
+
+
+@step
+def screen(tiles: Tiles, data: NDArray[np.float32], first: int, screened: Tiles) -> None:
+    """Put |x - w|^2 for four rows into screened[block, row - first]. Four, so that each weight is loaded only once."""
+    for block in range(len(tiles)):
+        a = b = c = d = fill(0)
+        for column in range(tiles.shape[1]):
+            weights = load(tiles, block, column)
+            a += square(weights - data[first, column])
+            b += square(weights - data[first + 1, column])
+            c += square(weights - data[first + 2, column])
+            d += square(weights - data[first + 3, column])
+        store(screened, block, 0, a)
+        store(screened, block, 1, b)
+        store(screened, block, 2, c)
+        store(screened, block, 3, d)
+
+
 @kernel
 def _search(
     tiles: Tiles,
@@ -53,38 +79,39 @@ def _search(
     data: NDArray[np.float64],
     rounded: NDArray[np.float32],
     barred: NDArray[np.int64],
-    scratch: Tiles,
+    screened: Tiles,
     winners: NDArray[np.int64],
     squares: NDArray[np.float64],
 ) -> None:
     """Screen every neuron in float32, then decide in float64 among those that rounding could have put behind."""
     columns = data.shape[1]
     for row in range(len(data)):
-        best, neurons = fill(np.inf), counting()
+        slot = row % 4
+        if slot == 0:
+            screen(tiles, rounded, row, screened)
+        if barred[row] >= 0:
+            screened[barred[row] // WIDTH, slot, barred[row] % WIDTH] = np.inf
+        best = fill(np.inf)
         for block in range(len(tiles)):
-            apart = neurons - barred[row]
-            distances = if_less(apart * apart, 0.5, np.inf, squared_distances(tiles, block, rounded, row))
-            store(scratch, block, 0, distances)
+            distances = load(screened, block, slot)
             best = if_less(distances, best, distances, best)
-            neurons += WIDTH
         length = 0.0
         for column in range(columns):
             length += data[row, column] * data[row, column]
         reach = np.sqrt(least(best)) * (1 + (columns + 8) * ROUNDING) + 4 * ROUNDING * np.sqrt(length) + 1e-18
         limit = reach * reach
         overflowed = limit > 1e37
-        winner, square = 0, np.inf
+        winners[row], squares[row] = 0, np.inf
         for block in range(len(tiles)):
-            if overflowed or any_less(load(scratch, block, 0), limit):
+            if overflowed or any_less(load(screened, block, slot), limit):
                 for neuron in range(block * WIDTH, min(block * WIDTH + WIDTH, len(weights))):
-                    if (overflowed or scratch[block, 0, neuron - block * WIDTH] < limit) and neuron != barred[row]:
+                    if (overflowed or screened[block, slot, neuron - block * WIDTH] < limit) and neuron != barred[row]:
                         exact = 0.0
                         for column in range(columns):
                             difference = data[row, column] - weights[neuron, column]
                             exact += difference * difference
-                        if exact < square:
-                            winner, square = neuron, exact
-        winners[row], squares[row] = winner, square
+                        if exact < squares[row]:
+                            winners[row], squares[row] = neuron, exact
 
 
 def nearest(
@@ -93,8 +120,9 @@ def nearest(
     """Return each row's nearest neuron, other than its `barred` one, and the distance to it."""
     tiles = tile(weights)
     winners, squares = np.empty(len(data), np.int64), np.empty(len(data))
+    rounded = np.zeros((len(data) + 3, data.shape[1]), np.float32)
     with np.errstate(over="ignore"):
-        rounded = data.astype(np.float32)
+        rounded[: len(data)] = data
     barred = np.full(len(data), -1) if barred is None else barred
-    _search(tiles, weights, data, rounded, barred, np.empty((len(tiles), 1, WIDTH), np.float32), winners, squares)
+    _search(tiles, weights, data, rounded, barred, empty_tiles(len(tiles), 4), winners, squares)
     return winners, np.sqrt(squares)

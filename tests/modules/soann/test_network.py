@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+import flowhand as fh
+from flowhand.modules.soann import GCS, GCSDN, SOM, GrowingGrid, Network
+from tests.modules.soann.helpers import SENSORS, graph, grasps, samples
+
+X, LABELS = grasps()
+
+
+def offer(network, sample=None, train=None):
+    """Tick a network outside a run."""
+    network.__dict__ |= dict.fromkeys(("ACTIVITY", "WINNER", "RECOGNIZED", "NETWORK"))
+    network.SAMPLE, network.TRAIN = sample, train
+    network.tick()
+    return network
+
+
+@pytest.mark.parametrize("learning", ["online", "collected"])
+@pytest.mark.parametrize(
+    ("cls", "params"),
+    [(SOM, {}), (GCS, {}), (GCSDN, {}), (GCSDN, {"deletion": "adaptive", "neurons": 9}), (GrowingGrid, {})],
+)
+def test_the_networks_keep_the_module_contract(cls, params, learning):
+    inputs = {"SAMPLE": samples(4)} | ({"TRAIN": [None] * 8 + [np.ones(1)]} if learning == "collected" else {})
+    fh.testing.check_module(cls, params | {"learning": learning}, inputs)
+
+
+def test_with_train_connected_a_network_learns_once_and_as_fit_does(tmp_path):
+    with fh.launch(graph("GCS", collected=True, seed=4), out=tmp_path / "run") as run:
+        run.step(36)
+        assert run["Map.NETWORK"] is None
+        run.step(1)
+        event = run["Map.NETWORK"]
+    np.testing.assert_equal(dict(event), GCS(seed=4).fit(X, LABELS, sensors=SENSORS).to_arrays())
+    np.testing.assert_equal(Network.load(tmp_path / "run/networks/Map.npz").to_arrays(), dict(event))
+
+
+def test_online_a_sample_is_answered_before_it_is_learned():
+    network = GCS(seed=0, learning="online")
+    assert offer(network, samples()[0]).RECOGNIZED is None
+    assert offer(network, samples()[1]).RECOGNIZED["label"] == "can"
+    assert offer(network, samples()[4]).RECOGNIZED["label"] == "box"
+    assert network.ACTIVITY[network.WINNER] == 1
+    (picture,) = network.picture()
+    assert (set(picture.labels), picture.marked) == ({"can", "box"}, network.WINNER)
+
+
+@pytest.mark.parametrize("learning", ["online", "collected"])
+def test_only_the_train_split_is_learned_also_from_a_batch(learning):
+    splits = np.array(["train", "new", "", "fresh"] * 9)
+    network = offer(GCS(learning=learning), {"readings": X, "object": LABELS, "split": splits}, train=1)
+    assert np.array_equal(network.samples, X[::2])
+    assert offer(network, samples(split="fresh")[0]).NETWORK is None
+
+
+def test_collecting_keeps_every_sample_in_order_whatever_the_memory():
+    network = GCS(learning="collected", memory=10)
+    for sample in samples(70):
+        offer(network, sample)
+    np.testing.assert_equal((offer(network, train=1).samples, network.sample_labels), grasps(70))
+
+
+@pytest.mark.parametrize("collected", [False, True])
+@pytest.mark.parametrize(("name", "params", "neurons"), [("GCSDN", {}, 225), ("SOM", {"rows": 4}, 60)])
+def test_a_swap_brings_in_a_network_trained_on_the_grasps_seen(collected, name, params, neurons):
+    with fh.launch(graph("SOM", collected)) as run:
+        run.step(37 if collected else 20)
+        run.swap("Map", name, **params)
+        run.step(1)
+    network = Network.load(run.folder / "networks/Map.npz")
+    assert (type(network).__name__, len(network.weights_)) == (name, neurons)
+    assert np.array_equal(network.samples, X if collected else X[:21])
+    assert (network.predict_label(X, reject=False) == LABELS).all()
+
+
+def test_a_swapped_in_network_works_in_the_background_and_misses_no_grasp():
+    with fh.launch(graph("SOM", collected=False, **{"async": True})) as run:
+        run.step(20)
+        run.swap("Map", "GCSDN")
+        run.wait()
+    network = GCSDN.load(run.folder / "networks/Map.npz")
+    assert np.array_equal(network.samples, X)
+    assert network.rounds_done == 250
