@@ -23,8 +23,7 @@ import flowhand as fh
 from flowhand.modules.hand.boards.wiring import PROTOCOLS
 from flowhand.modules.soann.study import read_grasps
 from flowhand.modules.soann.study.page import MEASURES
-from flowhand.net import keys
-from tests.commands import COMMAND, eventually, start
+from tests.commands import COMMAND, eventually, flowhand, start
 from tests.modules.hand.boards.helpers import LUCS, Watched, side_by_side
 from tests.relay import Relay
 
@@ -33,9 +32,9 @@ GRASPS, CUTS, DEADLINE = 106, 20, 0.3
 
 
 @contextmanager
-def serving(*arguments: object) -> Iterator[str]:
+def serving(*arguments: object, **options: object) -> Iterator[str]:
     """Run a flowhand command that goes on until it is ended, and give its first line."""
-    process = start(*arguments)
+    process = start(*arguments, **options)
     try:
         yield process.stdout.readline().strip()
     finally:
@@ -88,9 +87,12 @@ def cuts(scratch: Path, seed: int) -> list[str]:
     rng, times, out = random.Random(seed), [], scratch / "cuts"
     with fh.launch("haptic", settings={"html": False}, out=scratch / "simulated") as run:
         run.wait()
-    keys.trust("itself", keys.own()[0].hex())
+    there = os.environ | {"FLOWHAND_HOME": str(scratch / "bench")}
+    for shower, truster in ((os.environ, there), (there, os.environ)):
+        pairing = re.search(r"flowhand (keys trust .*)", flowhand("keys", "show", env=shower))
+        flowhand(*pairing[1].split(), env=truster)
     with (
-        serving("host", "--listen", "127.0.0.1:0", "--folder", scratch / "host") as greeting,
+        serving("host", "--listen", "127.0.0.1:0", "--folder", scratch / "host", env=there) as greeting,
         Relay(re.search(r"listening on (\S+),", greeting)[1]) as relay,
         Watched("Feetech", LUCS, seed=seed).running() as bench,
     ):

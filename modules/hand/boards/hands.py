@@ -81,6 +81,7 @@ class SerialHand(Hand):
     def stop(self) -> None:
         if self._guard:
             self._guard.close()
+            self._angles = self.save_state()
 
     def save_state(self) -> Any:
         """Keep the last angles sent, which are all that is known of a servo with no sensor."""

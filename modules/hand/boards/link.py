@@ -64,6 +64,13 @@ class Link:
         with suppress(ValueError, NotImplementedError):  # only some USB adapters have the setting
             self._serial.set_low_latency_mode(True)
 
+    @property
+    def has_control_lines(self) -> bool:
+        """Whether opening the port may have reset the board. A pseudo-terminal has no such lines."""
+        with suppress(OSError):
+            return self._serial.dsr is not None
+        return False
+
     def close(self) -> None:
         self._serial.close()
 

@@ -14,7 +14,8 @@ MAPPING_QUERY, MAPPING, EXTENDED_ANALOG, SERVO_CONFIG, SAMPLING_INTERVAL = 0x69,
 OUTPUT_MODE = 1
 NOT_ANALOG = 0x7F
 INTERVAL_MS = 10  # sixteen channels take 8.3 ms on the wire
-BOOT_TRIES = 100  # about 6 s: opening the port resets the board
+BOOTLOADER_TIME = 2.0
+BOOT_TRIES = 70  # about 4 s, for the sketch to blink its version
 MAX_AGE = 0.06
 
 _VERSION = re.compile(rb"\xf9\x02[\x00-\x7f]")
@@ -47,7 +48,7 @@ def parse_mapping(data: bytes) -> bytes | None:
 
 
 def parse_scan(data: bytes, channels: Sequence[int], earlier: bytes = b"") -> tuple[list[int], bytes] | None:
-    """Return the channels' values, and the reports that they were taken from.
+    """Return the channels' values, and the last reports: too few for a vote, so that the next needs new ones.
 
     Reports stream with no time on them. The answer to a version query marks the present in that stream: what follows
     it is new. Without `earlier` reports, which are known to be recent, all must follow it.
@@ -59,7 +60,7 @@ def parse_scan(data: bytes, channels: Sequence[int], earlier: bytes = b"") -> tu
     values = [[low | high << 7 for head, low, high in reports if head == ANALOG | channel] for channel in channels]
     if any(len(seen) < VOTES for seen in values):
         return None
-    return [vote(seen[-VOTES:]) for seen in values], b"".join(reports)
+    return [vote(seen[-VOTES:]) for seen in values], b"".join(reports[-(VOTES - 1) * len(channels) :])
 
 
 class Firmata(Board):
@@ -74,6 +75,8 @@ class Firmata(Board):
         self._reports, self._reported = b"", -math.inf
 
     def connect(self) -> None:
+        if self.link.has_control_lines:  # so it has just been reset, and bytes might keep its bootloader waiting
+            time.sleep(BOOTLOADER_TIME)
         self.link.ask(bytes([END_SYSEX, VERSION]), parse_version, tries=BOOT_TRIES)
         self.link.send(bytes([RESET]))
         self._check_pins(self.link.ask(sysex(MAPPING_QUERY), parse_mapping, reply_size=128))
@@ -98,8 +101,7 @@ class Firmata(Board):
         self.link.send(b"".join(analog_write(*goal) for goal in goals.items()))
 
     def read(self) -> dict[int, int]:
-        waiting = self.link.receive()
-        earlier = self._reports + waiting if waiting else b""
+        earlier = self._reports + self.link.receive()
 
         def parse(data: bytes) -> tuple[list[int], bytes] | None:
             recent = time.monotonic() - self._reported < MAX_AGE

@@ -58,7 +58,7 @@ def test_a_short_haptic_experiment_runs_through_each_emulator():
         settings = {"hand": hand, **port, "objects": OBJECTS, "repeats": 1, "fresh_repeats": 1, "html": False}
         with fh.launch("haptic_som", settings=settings, out=hand, control=False) as run:
             run.wait()
-        assert json.loads(Path(hand, "results.json").read_text())["networks"]["Map"]["object_accuracy"] == 1
+        assert json.loads(Path(hand, "results.json").read_text())["networks"]["SOM"]["object_accuracy"] == 1
         return grasps(hand)
 
     def check(board):

@@ -245,3 +245,22 @@ def test_an_ssc32_can_have_a_maestro_for_its_sensors():
     with Watched("SSC32", profile).running() as bench, guarded(bench) as guard:
         go(guard, bench, "near")
         assert type(bench.boards[1]).__name__ == "MaestroFirmware"
+
+
+def test_an_arduino_that_has_reset_is_noticed_though_it_still_answers():
+    with Watched("Firmata", NEAR).running() as bench, guarded(bench) as guard:
+        armed(guard)
+        armings = guard.armings
+        bench.boards[0].power_up()
+        go(guard, bench, "near")
+        assert guard.armings > armings
+
+
+def test_an_arduino_hears_nothing_while_its_bootloader_may_be_listening(monkeypatch):
+    monkeypatch.setattr("serial.Serial.dsr", True)
+    monkeypatch.setattr("flowhand.modules.hand.boards.protocols.firmata.BOOTLOADER_TIME", 0.3)
+    with Watched("Firmata").running() as bench:
+        heard, receive, opened = [], bench.boards[0].receive, time.monotonic()
+        bench.boards[0].receive = lambda data: heard.append(time.monotonic()) or receive(data)
+        with guarded(bench):
+            assert heard[0] - opened >= 0.3
