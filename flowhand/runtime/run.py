@@ -14,7 +14,7 @@ from typing import Any, Self
 from flowhand.errors import FlowhandError, InputError
 from flowhand.net.control import ControlServer
 from flowhand.params import Param
-from flowhand.runtime import changes, saving, status
+from flowhand.runtime import changes, commands, saving, status
 from flowhand.runtime.engine import INTERRUPT_SECONDS, Engine, Options
 from flowhand.runtime.folder import safe_name
 from flowhand.runtime.journal import Journal
