@@ -69,7 +69,7 @@ class Module:
     can_finish = False
     """The run waits for its `finish()`. True for a class whose code calls that; `declare()` may say otherwise."""
 
-    path = ""
+    _path = ""
     seed: int | None = None
     answer: str | None = None
     """The reply to `ask()`, on the one tick after it was given."""
@@ -81,7 +81,9 @@ class Module:
         cls._declared = {
             name: item for name, item in members.items() if isinstance(item, Param | Input | Output | State)
         }
-        for name in cls._declared:
+        for name, item in cls._declared.items():
+            if getattr(item, "name", name) != name:
+                raise TypeError(f"{cls.__name__}.{name} and {item.name} are one declaration; write one for each")
             if name in GRAPH_WORDS or hasattr(Module, name):
                 reason = "a word of the graph format" if name in GRAPH_WORDS else "a member of Module"
                 raise TypeError(f"{cls.__name__}.{name}: {name} is {reason}; choose another name")
@@ -90,7 +92,6 @@ class Module:
             cls.can_finish = True
 
     def __init__(self, *, seed: int | None = None, **params: Any) -> None:
-        self.path = self.path or type(self).__name__
         try:
             self.seed = SEED.parse(seed)
         except InputError as error:
@@ -99,6 +100,7 @@ class Module:
         self._context = Context()
         self._ports: dict[str, Input[Any] | Output[Any]] = {}
         self._connections: dict[str, list[tuple[str, int]]] = {}
+        self._given = frozenset(params)
         self._finished = False
         self._question: str | None = None
         for name, item in self._declared.items():
@@ -152,6 +154,11 @@ class Module:
     @classmethod
     def parameters(cls) -> dict[str, Param[Any]]:
         return {name: item for name, item in cls._declared.items() if isinstance(item, Param)}
+
+    @property
+    def path(self) -> str:
+        """The module's full name in its graph."""
+        return self._path or type(self).__name__
 
     @property
     def rng(self) -> np.random.Generator:
@@ -219,6 +226,7 @@ class Module:
 
     def add_port(self, name: str, port: Input[Any] | Output[Any]) -> None:
         """Add a port in `declare()`. Read it with `getattr`, and write an added output with `write`."""
+        port = copy.copy(port)
         if hasattr(type(self), name) and not isinstance(getattr(type(self), name), Input | Output):
             self.__dict__.setdefault(f"port:{name}", None)  # a column named `time` must not hide the member
             port.name = f"port:{name}"

@@ -52,7 +52,7 @@ def run(graph: str | None, name: str | None, view: bool, **given: Any) -> None:
     _before_numpy()
     from flowhand.cli.terminal import attend
     from flowhand.runtime.engine import Engine
-    from flowhand.runtime.run import options_from
+    from flowhand.runtime.options import options_from
 
     attend(lambda: Engine(graph, options_from(**given)), name, view)
 
@@ -64,7 +64,8 @@ def replay(folder: str, name: str | None, view: bool, **given: Any) -> None:
     """Run a recorded run again, with no hand attached."""
     _before_numpy()
     from flowhand.cli.terminal import attend
-    from flowhand.runtime.run import options_from, replay_engine
+    from flowhand.runtime.options import options_from
+    from flowhand.runtime.run import replay_engine
 
     attend(lambda: replay_engine(folder, options_from(**given)), name, view)
 

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import importlib
+import importlib.machinery
 import importlib.metadata
 import importlib.util
 import linecache
@@ -19,6 +20,8 @@ _KERNEL = Path(__file__).parents[1]
 _MEMORY = "<memory>"
 _in_memory: dict[str, Any] = {}
 _loaded_from: dict[str, bytes] = {}
+_file_modules: dict[Path, str] = {}
+_neighbours: dict[Path, dict[str, tuple[Path, bytes | None]]] = {}  # by folder: the modules that its files imported
 
 
 @functools.cache
@@ -63,7 +66,7 @@ def reference_to(cls: type) -> str:
     code = sys.modules.get(cls.__module__)
     if getattr(code, cls.__qualname__, None) is cls and cls.__module__ != "__main__":
         file = getattr(code, "__file__", None)
-        return f"{file if '@' in cls.__module__ else cls.__module__}:{cls.__qualname__}"
+        return f"{file if cls.__module__ in _file_modules.values() else cls.__module__}:{cls.__qualname__}"
     _in_memory[reference := f"{_MEMORY}{id(cls):x}:{cls.__name__}"] = cls
     return reference
 
@@ -87,9 +90,54 @@ def _is_kernel(filename: str) -> bool:
 
 
 def _from_file(path: Path) -> types.ModuleType:
+    """Load a file as a script's neighbour would be: it imports the files beside it, and edits to those count too."""
     if not path.is_file():
         raise InputError(f"there is no file {path}")
-    return _execute(f"{path.stem}@{hashlib.sha256(bytes(path)).hexdigest()[:8]}", path, package="")
+    folder = str(path.parent)
+    _forget_stale_neighbours(path.parent)
+    before = set(sys.modules)
+    sys.path.insert(0, folder)
+    try:
+        return _execute(_name_for(path), path, package="")
+    finally:
+        sys.path.remove(folder)
+        if folder not in sys.path:
+            sys.path.append(folder)
+        for name in sys.modules.keys() - before - set(_file_modules.values()):
+            file, top = getattr(sys.modules.get(name), "__file__", None) or "", name.partition(".")[0]
+            if top != "flowhand" and file.endswith(".py") and file.startswith(str(path.parent / top)):
+                _neighbours.setdefault(path.parent, {})[name] = Path(file), _source(Path(file))
+
+
+def _name_for(path: Path) -> str:
+    """Use the name that `import` would, which Numba's cache relies on, unless it belongs to another module."""
+    if path not in _file_modules:
+        owner = getattr(sys.modules[path.stem], "__file__", None) if path.stem in sys.modules else str(path)
+        free = owner == str(path) and path.stem.isidentifier() and path.stem not in sys.stdlib_module_names
+        others = importlib.machinery.PathFinder.find_spec(path.stem, [p for p in sys.path if p != str(path.parent)])
+        unique = f"{path.stem}@{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+        _file_modules[path] = path.stem if free and (others is None or others.origin == str(path)) else unique
+    return _file_modules[path]
+
+
+def _forget_stale_neighbours(folder: Path) -> None:
+    mine = _neighbours.get(folder, {})
+    if any(_source(file) != source for file, source in mine.values()):
+        for name, (file, _) in _neighbours.pop(folder).items():
+            sys.modules.pop(name, None)
+            Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
+        for path, name in _file_modules.items():
+            if path.parent == folder:
+                _loaded_from[name] = b""
+    for name in (name for other, names in _neighbours.items() if other != folder for name in names):
+        namesake = folder / name.partition(".")[0]
+        imported = getattr(sys.modules.get(name), "__file__", None) or str(namesake)
+        if not imported.startswith(str(namesake)) and (namesake.is_dir() or namesake.with_suffix(".py").exists()):
+            del sys.modules[name]
+
+
+def _source(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
 
 
 def _from_package(name: str, reload: bool) -> types.ModuleType:
@@ -114,8 +162,6 @@ def _execute(name: str, path: Path, package: str) -> types.ModuleType:
     code.__file__, code.__package__ = str(path), package
     if previous is not None and hasattr(previous, "__path__"):
         code.__path__ = previous.__path__
-    if not package and str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # so that it can import the files beside it
     sys.modules[name] = code
     try:
         # Not through importlib, whose bytecode cache misses an edit of the same length within the same second.

@@ -1,5 +1,6 @@
 """This user's CurveZMQ key, and the public keys of the machines that they trust."""
 
+import contextlib
 import json
 import os
 import re
@@ -17,7 +18,10 @@ VERSION = 1
 def home() -> Path:
     """Return the private folder for keys and for the list of live runs."""
     folder = Path(os.environ.get("FLOWHAND_HOME") or Path.home() / ".flowhand")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        raise InputError(f"cannot write in {folder}; set FLOWHAND_HOME to a private folder of yours")
     return folder
 
 

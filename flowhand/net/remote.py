@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import socket
+import uuid
 from collections.abc import Callable
 from time import monotonic
 
@@ -20,6 +21,9 @@ DIAL_SECONDS = 5.0
 _SILENCE_MS = 2000
 _send, _recv, _get = zmq.backend.Socket.send, zmq.backend.Socket.recv, zmq.backend.Socket.get
 _MORE = int(zmq.SNDMORE | zmq.NOBLOCK)
+_WATCHED = (
+    zmq.EVENT_CONNECTED | zmq.EVENT_DISCONNECTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH
+)
 _PAIR = "Run `flowhand keys show` on {there}, and the command that it prints on {here}."
 
 
@@ -55,7 +59,10 @@ class HostLink(Link):
         self.socket.identity, self.socket.curve_serverkey = identity, host_key
         self.socket.ipv6 = ":" in name
         self.socket.reconnect_ivl, self.socket.connect_timeout = 50, _SILENCE_MS
-        self._monitor = Link(self.socket.get_monitor_socket())
+        self._monitor = Link(new_socket(zmq.PAIR))
+        self._monitor.socket.rcvhwm = 0  # while paused nobody reads it, and a full monitor stalls all of ZeroMQ
+        self.socket.monitor(endpoint := f"inproc://monitor-{uuid.uuid4().hex}", _WATCHED)
+        self._monitor.socket.connect(endpoint)
         try:
             self.socket.connect(f"tcp://[{name}]:{port}" if ":" in name else f"tcp://{name}:{port}")
         except zmq.ZMQError:

@@ -65,7 +65,7 @@ class Background:
             arrived["answer"], self.answer = self.answer, None
         if arrived:
             if len(self._queue) >= MAX_QUEUED_TICKS:
-                raise RunError(f"cannot keep up: events of {MAX_QUEUED_TICKS} ticks are waiting. Remove its async")
+                raise RunError(f"cannot keep up: events of {MAX_QUEUED_TICKS} ticks are waiting. Run it without async")
             self._queue.append(arrived)
         if self.working and monotonic() - self.heard > self.timeout:
             raise RunError(f"hung for {self.timeout:g} s in the background. If it is only slow, raise --timeout")
@@ -95,6 +95,8 @@ class Background:
             self._begin.release()
 
     def capture(self) -> dict[str, Any]:
+        if self._error is not None:  # its event is gone from the queue, so the previous save must stand
+            raise self._error
         sent = {key: self._module.__dict__[key] for key in self._sent}
         job = [self._unpublished, self._batch, list(self._notices)]
         return {"queue": list(self._queue), "sent": sent, "job": job}

@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from flowhand.module import Module, ports_of, state_names
 from flowhand.net.codec import pack, unpack
 from flowhand.ports import Input, Output, Port
 from flowhand.runtime.background import Background
-from flowhand.runtime.lines import EventLine, Line, SignalLine, Step, connect
+from flowhand.runtime.inlets import connect
+from flowhand.runtime.lines import EventLine, Line, SignalLine, Step
 from flowhand.runtime.recipe import Recipe, with_path
 from flowhand.runtime.watchdog import Interrupted
 
@@ -47,7 +49,9 @@ class Cell:
         if self.recipe["background"]:
             self.values = dict.fromkeys(map(self.key, module._ports))
         for name, inlet in inlets.items():
-            self.before += connect(inlet, lines, self.values, self.key(name))
+            fill, checks = connect(inlet, lines, self.values, self.key(name))
+            self.before.append(fill)
+            self.after += checks
             module._connections[name] = [(feed.label, _count(inlet, feed.put)) for feed in inlet.feeds]
         for name, port in outputs.items():
             line = lines.get(f"{self.path}.{name}")
@@ -172,6 +176,21 @@ class Cell:
             self.background.restore(saved["background"])
         return kept, [name for name in saved["state"] if name not in kept]
 
+    def reset_by_start(self, saved: dict[str, Any], kept: dict[str, Any]) -> list[str]:
+        """Return the State that `start()` has replaced. `kept` holds the objects that were restored, by name."""
+        replaced = [name for name, value in kept.items() if getattr(self.module, name) is not value]
+        return [name for name in replaced if pack(getattr(self.module, name)) != saved["state"][name][1]]
+
+    def undeclared_changes(self, successor: "Cell") -> list[str]:
+        """Return the public numbers and lists that are not State, and that another instance of the class lacks."""
+        if _identity(type(self.module)) != _identity(type(successor.module)):
+            return []
+        known = {*state_names(type(self.module)), *map(self.key, self.module._ports), *dir(Module)}
+        given = [{name: value for name, (value, *_) in cell.recipe["params"].items()} for cell in (self, successor)]
+        known |= {name for name in given[0] | given[1] if given[0].get(name) != given[1].get(name)}
+        mine = {name: value for name, value in vars(self.module).items() if name not in known and name[0] != "_"}
+        return [name for name, value in mine.items() if _outline(value) != _outline(vars(successor.module).get(name))]
+
     def read(self, port: str, tick: int | None) -> Any:
         """Return a copy of a port's value. An event is that of `tick`, or with None the latest."""
         if isinstance(line := self.lines.get(port), SignalLine):
@@ -183,6 +202,13 @@ class Cell:
 
     def has_ports_of(self, other: Module) -> bool:
         return all(ports_of(self.module, side) == ports_of(other, side) for side in (Input, Output))
+
+
+def _outline(value: Any) -> Any:
+    """Return what is quick to compare of a value."""
+    if isinstance(value, np.ndarray):
+        return value.shape, value.flat[:1000].tobytes()
+    return len(value) if isinstance(value, Collection) else repr(value) if isinstance(value, Number) else None
 
 
 def _kind(port: Port) -> Port:

@@ -111,15 +111,16 @@ def swap(engine: "Engine", path: str, reference: Any, params: Mapping[str, Any],
                 engine.questions.pop(path, None)
             if info["real_time"]:
                 engine.pace()
-            engine.origin.note_swap(spec)
+            engine.origin.note_swap(spec, given, old_spec.own.keys() - spec.own.keys())
             engine.record_change("swap", path, to=class_ref.value, params=params, folder=class_ref.folder)
             engine.notice("log", path, logging.INFO, f"swapped {old_info['name']} for {info['name']}")
-            kept = [*(f"state {name}" for name in outcome["kept"]), *(f"parameter {name}" for name in carried)]
-            dropped = [f"state {name}" for name in outcome["dropped"]]
+            kept = [*outcome["kept"], *(f"parameter {name}" for name in carried)]
+            dropped = outcome["dropped"]
             dropped += [f"parameter {name}" for name in old_spec.own if name not in info["params"]]
             (dropped if "seed" in params else kept).append("random stream")
             return Swapped(path, old_info["name"], info["name"], engine.tick, kept, dropped)
 
+        engine.between_ticks(engine.remember_state)  # new code often fails on its first tick
         swapped = engine.when_idle([path], commit)
         keep_files(
             engine.folder, {f"{key}.{swapped.tick}": files[key] for key in files if key.rpartition(".")[2] in given}

@@ -115,7 +115,7 @@ class Crew:
         self.closing = True
         errors = []
         for place in self.linked:
-            place.patience = 0.3
+            place.patience, place.closing = 0.3, True
             if place.busy and not place.lost:
                 with contextlib.suppress(FlowhandError):
                     place.collect()
@@ -145,7 +145,7 @@ class Crew:
                 place.dismiss()
         deadline = monotonic() + LEAVE_SECONDS + 0.1
         for place in self.linked:
-            place.close(monotonic() if place.lost and isinstance(place, Worker) and place.child.pulse[0] else deadline)
+            place.close(deadline)
         self.station.close()
         os.close(self.memory)
 

@@ -6,8 +6,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,6 +18,7 @@ from flowhand.runtime.crew import Crew
 from flowhand.runtime.folder import describe_run, make_folder
 from flowhand.runtime.journal import Journal
 from flowhand.runtime.lines import Step
+from flowhand.runtime.options import Options
 from flowhand.runtime.origin import GraphSource, Origin
 from flowhand.runtime.pacing import Pacer
 from flowhand.runtime.places import Lost
@@ -32,23 +32,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 INTERRUPT_SECONDS = 0.8  # for the tick, the save and the reports; the rest of two seconds is for stopping
-
-
-@dataclass(frozen=True)
-class Options:
-    seed: int | None = None
-    ticks: int | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    out: Path | None = None
-    overwrite: bool = False
-    isolate: bool = False
-    single_process: bool = False
-    realtime: bool = False
-    hosts: Mapping[str, str] = field(default_factory=dict)
-    record: bool = False
-    resume: Path | None = None
-    timeout: float = 60.0
-    save_every: float = 30.0
 
 
 class CutShort(RunError):
@@ -85,7 +68,7 @@ class Engine:
         self._stop_wanted = self._save_wanted = self._given_up = self.break_wanted = False
         self.driving: float = 0  # the tick that a thread is driving towards
         self._saved_at = time.monotonic()
-        self._cut_off_at = math.inf
+        self._remembered_at, self._cut_off_at = -math.inf, math.inf
         self._resources = contextlib.ExitStack()
 
         self._saved = (
@@ -99,21 +82,11 @@ class Engine:
         if options.seed is not None or not earlier:
             self.origin.seed = (self.flat.seed or 0) if options.seed is None else options.seed
         self.tick = self._saved["tick"] if self._saved else 0
-        self.stop_at = self._last_tick()
+        self.stop_at = options.last_tick(None, None) if replay else options.last_tick(self.flat.stop, self._saved)
         if replay:
             replay.stand_in(self.flat)
         self.crew = Crew(options.hosts, options.timeout, self.notice)
         self.crew.station.watchdog.each_period, self.crew.station.watchdog.on_stuck = self._watch, self._give_up
-
-    def _last_tick(self) -> float:
-        if self.options.ticks is not None and self._saved and self.options.ticks < self.tick:
-            raise InputError(f"--ticks counts from the first run's start, and the saved run is at tick {self.tick}")
-        if self.options.ticks is not None:
-            return self.options.ticks
-        if self._saved and not self.replay:  # an end that has been reached already is no reason to stop again
-            stops = (self._saved["stop"], self.flat.stop)
-            return next((stop for stop in stops if stop is not None and stop > self.tick), math.inf)
-        return math.inf if self.replay or self.flat.stop is None else self.flat.stop
 
     # Opening
 
@@ -124,7 +97,7 @@ class Engine:
             placing = Placing(options.isolate, options.single_process, self.replay.played if self.replay else ())
             assembly = self.assembly = Assembly(self.flat, crew, placing, self.origin.files, self.origin.seed)
             if self._saved:
-                saving.check_fits(assembly, self._saved["modules"])
+                saving.check_fits(assembly, self._saved)
             self._make_folder(name)
             self._steps = assembly.bind(options.record)
             self._unfinished = {path for path, interface in assembly.interfaces.items() if interface.can_finish}
@@ -187,7 +160,7 @@ class Engine:
         steps, queue, last = self._steps, self.turns.queue, min(goal, self.stop_at)
         if self.pacer:
             self.pacer.excuse()
-        self.driving, self._attention = goal, True
+        self.driving, self._attention, self.crew.station.watchdog.thread = goal, True, threading.get_ident()
         try:
             while True:
                 if (self._attention or queue or self.tick >= last) and not self._attend(goal):
@@ -220,8 +193,7 @@ class Engine:
             elif self._stop_wanted:
                 self.end("stopped")
             elif self._save_wanted and self._hold(self.background_paths(), True):
-                self.save(wait=False)
-                self._hold(self.background_paths(), False)
+                self._save_in_passing()
             elif self.tick >= min(goal, self.limit) or self.break_wanted:
                 if self.tick >= goal or self.break_wanted:
                     break
@@ -253,6 +225,8 @@ class Engine:
                     self.fail(error)
                 raise
 
+        if self._given_up and self.error:
+            raise self.error
         return self.turns.between_ticks(guarded, patience)
 
     def when_idle(self, paths: list[str], work: Callable[[], T]) -> T:
@@ -284,12 +258,30 @@ class Engine:
         if self.saver:
             (self.saver.write if wait else self.saver.write_later)()
 
+    def _save_in_passing(self) -> None:
+        try:
+            self.save(wait=False)
+        except FlowhandError as error:
+            if isinstance(error, Lost) or self.crew.aborted:
+                raise
+            self.end("stopped", error)  # the tick was whole, so the reports need not be lost
+        else:
+            self._hold(self.background_paths(), False)
+
+    def remember_state(self) -> None:
+        """Take a state that is written only if the run fails, unless that would wait or has just been done."""
+        if self.saver and time.monotonic() - self._remembered_at > 1.0 and self._hold(self.background_paths(), False):
+            saved_at, wanted = self._saved_at, self._save_wanted
+            self.take_state()
+            self._remembered_at, self._saved_at, self._save_wanted = self._saved_at, saved_at, wanted
+
     def take_state(self) -> None:
         self._save_wanted, self._saved_at = False, time.monotonic()
         self.last_state = self.crew.merged("snapshot")
         if self.saver:
             stop = None if self.stop_at == math.inf else self.stop_at
             state = {"tick": self.tick, "stop": stop, "origin": copy.deepcopy(vars(self.origin))}
+            state |= {"async": self.background_paths(), "event_delays": saving.event_delays(self.assembly.plan)}
             self.saver.offer(state | {"modules": self.last_state, "host_folders": self._host_folders})
 
     # What modules and users tell the run
@@ -354,7 +346,11 @@ class Engine:
         self.crew.abort(error)
         self.crew.abandon()
         self.journal.log(self.tick, "", logging.ERROR, str(error), quiet=True)
-        self.on_stuck(self.crew.aborted or error)
+        self.error = self.crew.aborted or error
+        self.outcome = "stopped" if isinstance(self.error, CutShort) else "failed"
+        self.on_stuck(self.error)
+        self.ended.set()
+        self.on_end()
 
     # Ending
 
@@ -369,12 +365,15 @@ class Engine:
                 raise self.error or error from None
             raise
 
-    def end(self, outcome: str) -> None:
+    def end(self, outcome: str, *errors_so_far: BaseException) -> None:
         """End in good order: save, report, stop. A save that fails does not cost the reports."""
         self.outcome = outcome
-        errors: list[BaseException] = []
-        jobs: list[Callable[[], object]] = [lambda: self.save(wait=True)]
-        jobs += [partial(place.call, "report", paths) for place, paths in self.crew.in_turn(self.assembly.specs)]
+        errors, busy = list(errors_so_far), self._too_busy_to_end()
+        if busy:
+            errors.append(CutShort(f"{busy[0]} was working in the background, so its report and the save are left out"))
+        jobs: list[Callable[[], object]] = [] if busy else [lambda: self.save(wait=True)]
+        turns = self.crew.in_turn(path for path in self.assembly.specs if path not in busy)
+        jobs += [partial(place.call, "report", paths) for place, paths in turns]
         jobs.append(lambda: self.last_status.update(self.crew.merged("status")))
         try:
             for job in jobs:
@@ -387,6 +386,15 @@ class Engine:
                         break
         finally:
             self._close(errors)
+
+    def _too_busy_to_end(self) -> list[str]:
+        """After an interruption, return the background modules whose jobs would use up the time that is left."""
+        while self._cut_off_at < math.inf:
+            busy = [path for path in self.background_paths() if not self._hold([path], True)]
+            if not busy or time.monotonic() > self._cut_off_at - INTERRUPT_SECONDS / 2:
+                return busy
+            time.sleep(0.01)
+        return []
 
     def fail(self, error: BaseException) -> None:
         if not self.crew.closing:

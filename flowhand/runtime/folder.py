@@ -40,13 +40,13 @@ def make_folder(out: Path | None, name: str, overwrite: bool) -> Path:
         if out is None:
             return new_folder(Path.cwd() / "runs", f"{safe_name(name)}-{datetime.datetime.now():%Y%m%d-%H%M%S}")
         out.mkdir(parents=True, exist_ok=True)
+        for taken in ("run.json", "graph.json", "run.log", "state.msgpack", "recording.mcap"):
+            if overwrite:
+                (out / taken).unlink(missing_ok=True)
+            elif (out / taken).exists():
+                raise InputError(f"{out} already holds a run's {taken}; choose another --out, or add --overwrite")
     except OSError as error:
-        raise InputError(f"cannot make the folder {out or 'runs'}: {error.strerror}") from None
-    for taken in ("run.json", "graph.json", "run.log", "state.msgpack", "recording.mcap"):
-        if overwrite:
-            (out / taken).unlink(missing_ok=True)
-        elif (out / taken).exists():
-            raise InputError(f"{out} already holds a run's {taken}; choose another --out, or add --overwrite")
+        raise InputError(f"cannot use {error.filename or out or 'runs'} for the run: {error.strerror}") from None
     return out.resolve()
 
 

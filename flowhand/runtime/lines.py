@@ -7,23 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from flowhand.arrays import ALIGNMENT, Array, Event, aligned_zeros, freeze, raw_bytes, read_only
-from flowhand.graph.plan import Feed, Inlet
+from flowhand.arrays import ALIGNMENT, Array, Event, aligned_zeros, freeze, raw_bytes
 from flowhand.ports import Port
 
 Step = Callable[[int], None]
-SHORT_DEPTH = 16  # up to here, each past value is aligned and is handed to modules without a copy
+COPY_UP_TO_BYTES = 2**18  # a larger value is aligned in its line, and is handed to modules without a copy
 
 
-def _sizes(port: Port, depth: int) -> tuple[int, int, int]:
+def _sizes(port: Port) -> tuple[int, int, int]:
     """Return the bytes of one value, the same rounded up to the alignment, and the step between past values."""
     size = math.prod(port.shape or ()) * np.dtype(port.dtype).itemsize
     padded = size + -size % ALIGNMENT
-    return size, padded, padded if depth <= SHORT_DEPTH else size
+    return size, padded, padded if size > COPY_UP_TO_BYTES else size
 
 
 def line_bytes(port: Port, depth: int) -> int:
-    _, padded, stride = _sizes(port, depth)
+    _, padded, stride = _sizes(port)
     total = padded + (stride * (depth + 1) if depth else 0)
     return total + -total % ALIGNMENT
 
@@ -35,7 +34,7 @@ class SignalLine:
     """
 
     def __init__(self, port: Port, depth: int, memory: memoryview | None = None) -> None:
-        size, padded, stride = _sizes(port, depth)
+        size, padded, stride = _sizes(port)
         if memory is None:
             memory = raw_bytes(aligned_zeros((line_bytes(port, depth),), np.uint8))
         self.port, self.depth = port, depth
@@ -100,67 +99,3 @@ class EventLine:
 
 
 Line = SignalLine | EventLine
-
-
-def connect(inlet: Inlet, lines: dict[str, Any], values: dict[str, Any], key: str) -> list[Step]:
-    """Return the steps that, on each tick, put an input's value in `values[key]`. Often none is needed."""
-    first, port = inlet.feeds[0], inlet.port
-    line, delay = lines[first.source], first.delays[0]
-    if port.event:
-        sent = line.sent
-
-        def deliver(tick: int) -> None:
-            event = sent.get(tick - delay)
-            values[key] = event.copy() if type(event) is dict else event
-
-        return [deliver]
-
-    shape = port.shape or ()
-    whole = len(inlet.feeds) == len(first.delays) == 1 and first.take is None and isinstance(first.put, slice)
-    whole = whole and line.now.size == math.prod(shape) and line.now.dtype == port.dtype
-    whole = whole and first.put.indices(line.now.size) == (0, line.now.size, 1)
-    if whole and delay == 0:
-        values[key] = read_only(line.now).reshape(shape)
-        return []
-    if whole and line.depth <= SHORT_DEPTH:
-        count = line.depth + 1
-        views = [read_only(line.past[(phase - delay) % count]).reshape(shape) for phase in range(count)]
-
-        def rebind(tick: int) -> None:
-            values[key] = views[tick % count]
-
-        rebind(0)
-        return [rebind]
-
-    buffer = aligned_zeros(shape, port.dtype)
-    values[key] = read_only(buffer)
-    return [_gather(feed, lines[feed.source], buffer.reshape(-1)) for feed in inlet.feeds]
-
-
-def _gather(feed: Feed, line: SignalLine, buffer: Array) -> Step:
-    take = slice(None) if feed.take is None else feed.take
-    put, past, count, now = feed.put, line.past, line.depth + 1, line.now.reshape(-1)
-    delay, delays = feed.delays[0], np.array(feed.delays)
-
-    def present(tick: int) -> None:
-        buffer[put] = now[take]
-
-    def delayed(tick: int) -> None:
-        buffer[put] = past[(tick - delay) % count][take]
-
-    def window(tick: int) -> None:
-        buffer[put] = past[(tick % count - delays)[:, None], take].reshape(-1)
-
-    if len(delays) == 1:
-        return delayed if delay else present
-    if not (isinstance(put, slice) and put.step in (None, 1) and (np.diff(delays) == 1).all()):
-        return window
-    rows = buffer[put].reshape(len(delays), -1)[::-1]  # oldest first, as the line keeps them
-
-    def unbroken_window(tick: int) -> None:
-        start = (tick - feed.delays[-1]) % count
-        head = past[start : start + len(rows), take]
-        rows[: len(head)] = head
-        rows[len(head) :] = past[: len(rows) - len(head), take]
-
-    return unbroken_window

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,8 @@ class Origin:
     settings: list[list[Any]] = field(default_factory=list)  # [settings, the folder they were given in], oldest first
     seed: int = 0
     files: Files = field(default_factory=dict)
-    changes: dict[str, dict[str, Any]] = field(
-        default_factory=dict
-    )  # by module: "own", and after a swap "class", "seed"
+    # By module: "own" (what set and swap gave), and after a swap "class", "seed" and "dropped" (parameters).
+    changes: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def load(self, graph: GraphSource | None, settings: Mapping[str, Any]) -> FlatGraph:
         """Load `graph` (by default the stored one) with the earlier settings and changes, then the new settings."""
@@ -47,12 +46,13 @@ class Origin:
     def note_set(self, path: str, name: str, given: Attribute) -> None:
         self.changes.setdefault(path, {"own": {}})["own"][name] = [plain(given.value), given.folder]
 
-    def note_swap(self, spec: ModuleSpec) -> None:
-        self.changes[spec.path] = {
-            "class": [plain(spec.class_ref.value), spec.class_ref.folder],
-            "seed": spec.seed,
-            "own": {name: [plain(given.value), given.folder] for name, given in spec.own.items()},
-        }
+    def note_swap(self, spec: ModuleSpec, given: Mapping[str, Attribute], dropped: Collection[str]) -> None:
+        change = self.changes.setdefault(spec.path, {"own": {}})
+        change["own"] = {name: value for name, value in change["own"].items() if name not in dropped}
+        change["dropped"] = sorted({*change.get("dropped", ()), *dropped})
+        change |= {"class": [plain(spec.class_ref.value), spec.class_ref.folder], "seed": spec.seed}
+        for name, attribute in given.items():
+            self.note_set(spec.path, name, attribute)
 
     def _changed(self, spec: ModuleSpec, settings: Mapping[str, Any]) -> ModuleSpec:
         if f"{spec.path}.class" in settings:
@@ -63,7 +63,8 @@ class Origin:
         for name, given in anew.items():
             self.note_set(spec.path, name, given)
         own = {name: Attribute(value, folder, "the saved run") for name, (value, folder) in change["own"].items()}
+        own = {name: given for name, given in spec.own.items() if name not in change.get("dropped", ())} | own | anew
         if "class" not in change:
-            return dataclasses.replace(spec, own={**spec.own, **own, **anew})
+            return dataclasses.replace(spec, own=own)
         class_ref = Attribute(change["class"][0], change["class"][1], "the saved run")
-        return dataclasses.replace(spec, class_ref=class_ref, seed=change["seed"], own=own | anew)
+        return dataclasses.replace(spec, class_ref=class_ref, seed=change["seed"], own=own)

@@ -86,7 +86,7 @@ class Linked(Place):
     ) -> None:
         super().__init__(name)
         self.link, self.timeout = link, timeout
-        self.busy = self.lost = False
+        self.busy = self.lost = self.closing = False
         self.patience: float | None = None  # while closing, a shorter deadline
         self._notice, self._check = notice, check
         self._pack = packer().pack
@@ -208,7 +208,7 @@ class Remote(Linked):
 
     def _link_changed(self, up: bool) -> None:
         self._down_since = monotonic()
-        if self.patience is None:
+        if not self.closing:
             text = "is back" if up else f"is down; redialling for up to {REDIAL_SECONDS / 60:.0f} minutes"
             self._notice("log", "", logging.WARNING, f"the link to {self.name} at {self.host_link.address} {text}")
 
@@ -219,6 +219,6 @@ class Remote(Linked):
         return 0.0 if self.host_link.up else monotonic() - self._down_since
 
     def trouble(self) -> FlowhandError | None:
-        if self.seconds_down() > REDIAL_SECONDS:
+        if self.seconds_down() > (1.0 if self.closing else REDIAL_SECONDS):
             return Lost(f"the link to {self.name} at {self.host_link.address} did not come back")
         return None

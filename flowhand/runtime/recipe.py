@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -124,16 +125,23 @@ def construct(cls: type[Module], recipe: Recipe, context: Context, confinement: 
             problems.append(f"{origin}: {path}.{name}: {error}")
     if problems:
         raise GraphError(problems)
+    hook = "__init__"
     try:
         module = cls.__new__(cls)
-        module.path = path
-        cls.__init__(module, **values)
+        module._path = path
+        open_ended = cls.__init__.__code__.co_flags & inspect.CO_VARKEYWORDS
+        cls.__init__(module, **(values if open_ended else {}))
+        if not hasattr(module, "_ports"):
+            raise InputError(f"{cls.__name__}.__init__ must call super().__init__()")
+        for name in values.keys() - module._given:  # an __init__ that did not pass them on
+            setattr(module, name, values[name])
+        hook = "declare"
         module.seed, module._context = recipe["seed"], context
         module.declare()
     except FlowhandError as error:
         raise GraphError(f"{where}: {with_path(path, str(error))}") from None
     except Exception as error:
-        raise GraphError(f"{where}: {path} failed in declare():\n{user_traceback(error)}") from None
+        raise GraphError(f"{where}: {path} failed in {hook}():\n{user_traceback(error)}") from None
     return module
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from flowhand.errors import FlowhandError, InputError, RunError
 from flowhand.module import Context
-from flowhand.runtime.cell import Cell
+from flowhand.runtime.cell import FOREIGN, Cell
 from flowhand.runtime.recipe import Recipe, construct, interface_data, shown
 
 if TYPE_CHECKING:
@@ -48,16 +48,22 @@ def commit(station: "Station", stream: bool) -> dict[str, Any]:
             kept, dropped = new.restore(saved, stream=stream)
     except FlowhandError as error:
         return {"error": str(error)}
+    restored = {name: getattr(new.module, name) for name in kept if name != FOREIGN}
     try:
         with station.hook(old, "stop"):
             old.stop()
         station.start_cell(new)
+        with station.hook(new, "start"):
+            reset = new.reset_by_start(saved, restored)
     except FlowhandError as error:
         return {"error": _roll_back(station, old, new, saved, str(error))}
     new.first_tick = station.context.tick
     if old.background and new.background:
         new.background.cues = old.background.cues
     station.install(new)
+    dropped = [f"state {name}" for name in dropped] + [f"state {name} (set anew by start())" for name in reset]
+    dropped += [f"attribute {name} (not State)" for name in old.undeclared_changes(new)]
+    kept = [f"state {name}" for name in kept if name not in reset]
     return {"kept": kept, "dropped": dropped, "finished": new.module._finished, "question": new.module._question}
 
 

@@ -2,26 +2,23 @@
 
 import atexit
 import contextlib
-import dataclasses
+import functools
 import math
 import os
-import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from flowhand.errors import FlowhandError, InputError
 from flowhand.net.control import ControlServer
-from flowhand.params import Param
 from flowhand.runtime import changes, commands, saving, status
-from flowhand.runtime.engine import INTERRUPT_SECONDS, Engine, Options
+from flowhand.runtime.driver import Driver
+from flowhand.runtime.engine import INTERRUPT_SECONDS, Engine
 from flowhand.runtime.folder import safe_name
 from flowhand.runtime.journal import Journal
+from flowhand.runtime.options import COUNT, Options, checked, options_from
 from flowhand.runtime.origin import GraphSource
-
-_COUNT = Param(None, type=int, min=0)
-_SECONDS = Param(1.0, min=0.001)
 
 
 class Run:
@@ -35,7 +32,7 @@ class Run:
         self.name = name or safe_name(engine.flat.name)
         self._control: ControlServer | None = None
         self._told = False
-        self._paused_from_outside = False
+        self._driver = Driver(engine)
         self._caller = threading.local()
         self._exact_name, self.controlled = name is not None, control
 
@@ -82,61 +79,26 @@ class Run:
 
     def step(self, n: int = 1) -> int:
         """Run `n` ticks, or fewer if the run ends, and return the tick reached. A run that was ticking is paused."""
-        engine = self.engine
-        if type(n) is not int or n < 0:
-            n = _checked("the number of ticks", _COUNT, n)
-        if engine.turns.lock.acquire(blocking=False):
-            try:
-                if engine.limit < math.inf and self._may_unpause():
-                    engine.limit = engine.tick + n
-                self._drive(engine.tick + n)
-            finally:
-                engine.turns.lock.release()
-        elif not self.finished:
-            while not self._may_unpause() and not engine.ended.wait(0.02):
-                pass
-            goal = engine.between_ticks(lambda: self._pause_after(n), after_end=True)
-            while engine.tick < goal <= engine.limit and not engine.ended.wait(0.001):
-                self._drive_if_free(goal)
-        self._raise_failure()
-        return engine.tick
+        self._driver.step(n if type(n) is int and n >= 0 else checked("the number of ticks", COUNT, n), self._outside)
+        return self._result()
 
     def wait(self) -> int:
         """Tick until the run ends, and return its last tick."""
-        if self._may_unpause():
-            self.engine.limit = math.inf
-        return self._await_end()
-
-    def _await_end(self) -> int:
-        while not self._drive_if_free(math.inf) and not self.engine.ended.wait(0.02):
-            pass
-        self._raise_failure()
-        return self.tick
+        self._driver.wait()
+        return self._result()
 
     def pause(self) -> int:
-        return self.engine.between_ticks(lambda: self._pause_after(0))
+        return self.engine.between_ticks(functools.partial(self._driver.pause_after, 0, self._outside))
 
     def resume(self) -> int:
-        """Let ticks go on; in a thread of their own, unless `wait` or `step` is running them."""
-        engine = self.engine
-
-        def unpause() -> int:
-            engine.limit, self._paused_from_outside = math.inf, False
-            return engine.tick
-
-        def keep_driving() -> None:
-            while engine.limit == math.inf and not self._drive_if_free(math.inf) and not engine.ended.wait(0.005):
-                pass
-
-        tick = engine.between_ticks(unpause)
-        if engine.driving < math.inf:
-            threading.Thread(target=keep_driving, name="flowhand ticks", daemon=True).start()
-        return tick
+        """Let ticks go on; in a thread of their own, unless `wait` is running them."""
+        return self._driver.resume(self._outside)
 
     def stop(self) -> int:
         """Save the state, write the reports and stop the modules."""
         self.engine.request_stop()
-        return self._await_end()
+        self._driver.await_end()
+        return self._result()
 
     def interrupt(self) -> None:
         """Ask the run to stop, and cut it short if it takes a second. This is what Ctrl-C does; it returns at once."""
@@ -144,9 +106,10 @@ class Run:
 
     def make_safe(self) -> int:
         """Pause, and have every module put its hardware in the safe state."""
+        outside = self._outside
 
         def work() -> int:
-            self._pause_after(0)
+            self._driver.pause_after(0, outside)
             for error in self.engine.crew.attempt_each("make_safe"):
                 raise error
             return self.tick
@@ -217,90 +180,34 @@ class Run:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self.engine.request_stop(within=math.inf if kind is None or issubclass(kind, Exception) else INTERRUPT_SECONDS)
         with contextlib.suppress(FlowhandError) if kind or self._told else contextlib.nullcontext():
-            self._await_end()
+            self.stop()
 
     def _obey(self, command: str, arguments: dict[str, Any]) -> Any:
         self._caller.outside = True
-        self._paused_from_outside |= command in ("pause", "safe", "step")
         return commands.obey(self, command, arguments)
 
-    def _may_unpause(self) -> bool:
-        """A script's own next step must not undo a pause or a `safe` that came from a terminal or the live view."""
-        return not self._paused_from_outside or hasattr(self._caller, "outside")
+    @property
+    def _outside(self) -> bool:
+        """Whether this thread is carrying out a command from a terminal or the live view."""
+        return "outside" in self._caller.__dict__
 
-    def _pause_after(self, n: int) -> int:
-        self.engine.limit = self.engine.tick + n
-        return self.engine.tick + n
-
-    def _drive_if_free(self, goal: float) -> bool:
-        if not self.engine.turns.lock.acquire(blocking=False):
-            return False
-        try:
-            self._drive(goal)
-        finally:
-            self.engine.turns.lock.release()
-        return True
-
-    def _drive(self, goal: float) -> None:
-        if goal - self.engine.tick <= 1:
-            self.engine.drive(goal)
-        else:
-            with self._gentle_interrupt():
-                self.engine.drive(goal)
-
-    @contextlib.contextmanager
-    def _gentle_interrupt(self) -> Iterator[None]:
-        """In a script or a notebook, let the first Ctrl-C wait for the end of the tick, so that the run can go on."""
-        engine, usual = self.engine, signal.default_int_handler
-        if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is not usual:
-            yield
-            return
-
-        def note(number: int, frame: object) -> None:
-            signal.signal(signal.SIGINT, usual)
-            engine.break_off()
-
-        signal.signal(signal.SIGINT, note)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, usual)
-            wanted, engine.break_wanted = engine.break_wanted, False
-        if wanted:
-            raise KeyboardInterrupt
-
-    def _raise_failure(self) -> None:
+    def _result(self) -> int:
         if self.engine.error is not None:
-            self._told = True
+            self._told = self._told or not self._outside
             raise self.engine.error from None
+        return self.engine.tick
 
     def _at_exit(self) -> None:
         self.__exit__(KeyboardInterrupt)
 
     def _release(self) -> None:
         atexit.unregister(self._at_exit)
-        if self._control:
-            self._control.close()
-
-
-def _checked(name: str, param: Param[Any], value: Any) -> Any:
-    try:
-        return param.parse(value)
-    except InputError as error:
-        raise InputError(f"{name} {error}") from None
-
-
-def options_from(**given: Any) -> Options:
-    options = Options(**{name: value for name, value in given.items() if value is not None})
-    return dataclasses.replace(
-        options,
-        seed=_checked("the seed", _COUNT, options.seed),
-        ticks=_checked("ticks", _COUNT, options.ticks),
-        timeout=_checked("the timeout", _SECONDS, options.timeout),
-        save_every=_checked("save_every", _SECONDS, options.save_every),
-        out=Path(options.out) if options.out else None,
-        resume=Path(options.resume) if options.resume else None,
-    )
+        self._driver.close()
+        control, self._control = self._control, None
+        if control and self._outside:  # closing waits for this thread's reply
+            threading.Thread(target=control.close).start()
+        elif control:
+            control.close()
 
 
 def launch(
@@ -336,10 +243,12 @@ def replay(
     settings: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     name: str | None = None,
+    control: bool = True,
     **options: Any,
 ) -> Run:
     """Start a recorded run again, its hardware played from the recording. Further options are those of `launch`."""
-    return Run(replay_engine(folder, options_from(settings=settings, out=out, **options)), name).open().listen()
+    engine = replay_engine(folder, options_from(settings=settings, out=out, **options))
+    return Run(engine, name, control=control).open().listen()
 
 
 def replay_engine(folder: str | Path, options: Options) -> Engine:

@@ -9,6 +9,7 @@ from typing import Any
 
 from flowhand.archive import atomic_write
 from flowhand.errors import FlowhandError, InputError
+from flowhand.graph.plan import Plan
 from flowhand.net.codec import Malformed, pack, unpack
 from flowhand.runtime.assembly import Assembly
 from flowhand.runtime.schedule import owner
@@ -79,11 +80,26 @@ def saved_lines(modules: dict[str, Any]) -> dict[str, list[Any]]:
     return {f"{path}.{port}": line for path, saved in modules.items() for port, line in unpack(saved["lines"]).items()}
 
 
-def check_fits(assembly: Assembly, modules: dict[str, Any]) -> None:
-    """Refuse to resume a graph that has lost or gained a module, or whose signals have changed shape."""
+def event_delays(plan: Plan) -> dict[str, list[Any]]:
+    return {
+        name: [inlet.feeds[0].source, inlet.feeds[0].delays] for name, inlet in plan.inputs.items() if inlet.port.event
+    }
+
+
+def check_fits(assembly: Assembly, saved: dict[str, Any]) -> None:
+    """Refuse to resume a graph in which a module, a value or an event on its way would have no place."""
+    modules = saved["modules"]
     for path in modules.keys() ^ assembly.specs.keys():
         raise InputError(f"cannot resume: {path} is in the {'saved run' if path in modules else 'graph'} only")
-    for name, (was, _) in saved_lines(modules).items():
+    for path in saved["async"]:
+        work = unpack(modules[path]["module"])["background"]
+        if not assembly.specs[path].background and (work["queue"] or any(v is not None for v in work["sent"].values())):
+            raise InputError(f"cannot resume: events are waiting in {path}, so it must stay async")
+    delays, lines = event_delays(assembly.plan), saved_lines(modules)
+    for name, (source, was) in saved["event_delays"].items():
+        if delays.get(name, [source, was]) != [source, was] and lines[source][1]:
+            raise InputError(f"cannot resume: events are on their way to {name}, so its connection must stay as it was")
+    for name, (was, _) in lines.items():
         now = assembly.plan.outputs.get(name)
         if now and (now.event, now.shape, now.dtype) != (was["event"], was["shape"], was["dtype"]):
             raise InputError(f"cannot resume: {name} was saved with shape {was['shape']}, and now has {now.shape}")

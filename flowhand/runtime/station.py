@@ -167,7 +167,7 @@ class Station:
     @contextlib.contextmanager
     def hook(self, cell: Cell, name: str) -> Iterator[None]:
         """Run a module's own code under the watchdog, and put the module's name to whatever goes wrong."""
-        watchdog = self.watchdog
+        watchdog, ticking = self.watchdog, self.watchdog.thread
         watchdog.hook, watchdog.thread = name, threading.get_ident()
         watchdog.beats += 1
         try:
@@ -180,7 +180,7 @@ class Station:
             watchdog.pulse[0] = 0
             raise cell.failure(error, name) from None
         finally:
-            watchdog.pulse[0], watchdog.hook = 0, "tick"
+            watchdog.pulse[0], watchdog.hook, watchdog.thread = 0, "tick", ticking
 
     # Ticks
 

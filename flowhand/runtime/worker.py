@@ -65,6 +65,9 @@ class Servant:
             self._busy = False
         notices = [station.notices.popleft() for _ in range(len(station.notices))] if station.notices else None
         frame: bytes = self._pack([request[0], error, result, notices])
+        if self.station.confinement and len(frame) > link.MAX_FRAME_BYTES:
+            limit = f"the limit of {link.MAX_FRAME_BYTES // 2**20} MiB for a message from a host"
+            frame = self._pack([request[0], [1, f"{station.name}: its {request[1]} is over {limit}"], None, None])
         return frame
 
     def leave(self) -> None:

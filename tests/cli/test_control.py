@@ -146,7 +146,9 @@ def test_a_scripts_steps_wait_for_a_pause_from_outside_but_not_for_its_own():
         assert (run.tick, script.is_alive()) == (2, True)
         flowhand("resume")
         script.join(20)
-        assert not script.is_alive()
+        assert (run.tick, script.is_alive(), run.status()["state"]) == (5, False, "idle")
+        assert flowhand("stop") == "stopped after tick 5\n"
+        assert "no run of yours" in flowhand("status", status=2)
     with fh.launch(graph(module("Walk", "A")), ticks=20) as run:
         run.pause()
         assert (run.step(3), run.wait()) == (3, 20)

@@ -106,7 +106,8 @@ def test_ctrl_c_in_a_script_stops_between_ticks_and_the_run_can_go_on():
 
     with fh.launch(graph({"class": Presser, "name": "P"})) as run:
         with pytest.raises(KeyboardInterrupt):
-            run.step(100)
+            for _ in range(100):
+                run.step()
         assert run.tick == 5
         run.step(2)
         assert run["P.OUTPUT"] == 7
@@ -120,3 +121,26 @@ def test_many_runs_leak_no_descriptor_or_thread():
 
     before = count()
     assert [count() for _ in range(4)][-1] <= before
+
+
+def test_a_worker_in_a_long_tick_still_stops_its_modules_when_another_fails():
+    source = graph(module("Faulty", "A", hook="tick"), module("Faulty", "B", hook="tick", how="sleep", process="b"))
+    with pytest.raises(fh.RunError, match="A failed"):
+        finished(source, out="out")
+    assert sorted(hooks("out", "stop")) == ["A.stop", "B.stop"]
+
+
+def test_a_hang_in_the_background_thread_is_named_to_the_script():
+    run = fh.launch(three(hook="tick", how="sleep"), timeout=0.3)
+    run.resume()
+    with pytest.raises(fh.RunError, match="B hung"):
+        run.wait()
+
+
+def test_ctrl_c_during_a_long_background_job_keeps_the_other_reports():
+    run = fh.launch(three(hook="tick", how="sleep", at=1, **{"async": True}), out="out")
+    run.step(3)
+    run.interrupt()
+    with pytest.raises(fh.RunError, match="B was working in the background"):
+        run.wait()
+    assert hooks("out", "report") == ["A.report", "C.report"]

@@ -34,7 +34,7 @@ def reference(sizes, connections):
     """The naive scheduler: keep all history, and work each value out when it is first asked for."""
     modules = {name: Walk(size=size) for name, size in sizes.items()}
     for name, made in modules.items():
-        made.path = name
+        made._path = name
         seed_stream(made, 7)
     history = {}
 

@@ -198,3 +198,22 @@ def test_answers_are_recorded_and_an_open_question_is_asked_again_on_resume():
         second.answer("7")
         second.wait()
     assert second["Ask.OUTPUT"] == 12
+
+
+def test_a_resume_that_would_lose_events_is_refused():
+    def source(delay, background):
+        get = module("Collector", "Get", seconds=0.02, **{"async": background})
+        return graph(module("Sender", "Send", every=1), get, ("Send.EVENT", "Get.EVENT", delay))
+
+    folder = finished(source(5, True), ticks=12).folder
+    with pytest.raises(fh.InputError, match="on their way to Get"):
+        fh.launch(source(1, True), resume=folder)
+    with pytest.raises(fh.InputError, match="must stay async"):
+        fh.launch(source(5, False), resume=folder)
+
+
+def test_a_top_setting_reaches_a_swapped_module_on_resume():
+    with fh.launch(graph(module("Stride", "A", gain="@push", extra=1), push=1)) as first:
+        first.swap("A", f"{HERE}:Walk", size=3)
+    resumed = finished(None, resume=first.folder, settings={"push": 7}, ticks=1)
+    assert resumed.status()["modules"]["A"]["parameters"] == {"size": 3, "gain": 7}
