@@ -1,12 +1,14 @@
 """How one grasp is made: open, place, close, settle, scan. Subclasses say which grasps to make."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import flowhand as fh
 from flowhand.modules.hand.base import HandModule, Kind
+from flowhand.modules.hand.posing import posed
 from flowhand.modules.hand.profile import Floats
 
 Request = dict[str, Any]
@@ -65,6 +67,15 @@ class Grasper(HandModule):
     def declare(self) -> None:
         super().declare()
         self.set_shape("ANGLES", len(self.hand_profile.sensors))
+
+    def picture(self) -> Sequence[fh.pictures.Picture]:
+        """Show a real hand as its sensors report it; a simulated one draws itself."""
+        profile = self.hand_profile
+        if profile.geometry is None or not self.commanded.size or self.KIND[0] == Kind.SIMULATED:
+            return ()
+        joints = (joint.name for joint in (*profile.servos, *profile.sensors))
+        angles = dict(zip(joints, (*self.commanded, *self.ANGLES), strict=True))
+        return [posed(profile, {joint.name: 0.0 for joint in profile.joints} | angles)]
 
     # What a subclass decides
 

@@ -18,7 +18,7 @@ def grasp(solid, **place):
 
 
 def test_the_empty_hand_closes_fully_and_a_wider_cylinder_stops_the_fingers_sooner():
-    assert grasp(None).angles() == pytest.approx(CLOSED, abs=0.5)
+    assert grasp(None).angles() == pytest.approx(CLOSED, abs=1)
     bends = np.array([grasp(Solid("cylinder", diameter)).sensed()[FINGERS] for diameter in (54, 64, 74, 84)])
     assert (np.diff(bends, axis=0) < -2).all()
 

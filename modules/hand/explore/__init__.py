@@ -1,0 +1,1 @@
+"""Active exploration: grasping an object again, in the posture that best settles what it is."""
