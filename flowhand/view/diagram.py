@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 
 from nicegui import events, ui
 
+from flowhand.errors import InputError
 from flowhand.graph.drawing import svg
 from flowhand.view.live_graph import LiveGraph
-from flowhand.view.plots import text
+from flowhand.view.plots import note, text
 from flowhand.view.widgets import box, duration, icon_button, markup, module_state
 
 _SVG = "{http://www.w3.org/2000/svg}"
@@ -90,7 +91,11 @@ class Diagram:
                 icon_button("add", "Zoom in", lambda: self._magnify(1.4))
 
     async def set_graph(self, graph: LiveGraph) -> None:
-        drawing = self._drawing = await asyncio.to_thread(draw, graph)
+        try:
+            drawing = self._drawing = await asyncio.to_thread(draw, graph)
+        except InputError as error:
+            self._picture.content = note(str(error))
+            return
         self._picture.content = drawing.svg
         self._sheet.style(f"--width: {drawing.width}px; --aspect: {drawing.width / drawing.height}")
 

@@ -100,6 +100,7 @@ class Page:
 
     def _refresh(self) -> None:
         if not (status := self._watcher.status):
+            self._banner.text = self._watcher.trouble
             return
         with self._root:
             self._refresh_header(status)
@@ -135,7 +136,7 @@ class Page:
             return "\n".join(filter(None, [ending, status["error"]]))
         if status["state"] in ("stopped", "finished"):
             return "Writing the reports\N{HORIZONTAL ELLIPSIS}"
-        return f"The run is waiting for {status['waiting_for']}" if status["waiting_for"] else ""
+        return f"The run is waiting for {status['waiting_for']}" if status["waiting_for"] else self._watcher.trouble
 
     def _refresh_question(self, question: str | None) -> None:
         if question == self._question:

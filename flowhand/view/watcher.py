@@ -57,6 +57,7 @@ class Watcher:
         self.log: deque[list[Any]] = deque(maxlen=LOG_LINES)
         self.pictures: defaultdict[str, Pictures] = defaultdict(Pictures)
         self.ports: defaultdict[str, PortWatch] = defaultdict(PortWatch)
+        self.trouble = ""
         self.ended = False
         self.on_end: set[Callable[[], None]] = set()
         self._connection = Connection(run)
@@ -125,8 +126,9 @@ class Watcher:
             except Gone:
                 await asyncio.sleep(1.0)  # the launcher's last word is on its way, if it lives
                 self._end(None)
-            except FlowhandError:
-                await asyncio.sleep(0.2)  # the run is ending
+            except FlowhandError as error:
+                self.trouble = str(error)
+                await asyncio.sleep(0.2)
             self._fresh.set()
             self._fresh.clear()
             await asyncio.sleep(began + max(FRAME_SECONDS, min(seconds / SHARE, 0.5)) - monotonic())
@@ -144,6 +146,7 @@ class Watcher:
             self.graph, self._revision = await self._in_thread("look", partial(LiveGraph, account)), found["revision"]
         if self.ended:
             return 0.0
+        self.trouble = ""
         self._take_news(found)
         for key in due:
             wanted[key].refusals += 1

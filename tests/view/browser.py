@@ -6,6 +6,7 @@ import shutil
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+PATIENCE = 90_000  # milliseconds; the view's process yields to every other
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",

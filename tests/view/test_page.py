@@ -1,0 +1,227 @@
+import json
+import re
+import time
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import flowhand as fh
+from flowhand.net.control import request
+from flowhand.view import serve
+from tests.commands import eventually
+from tests.view.browser import PATIENCE
+from tests.view.parts import MARKUP, graph
+
+
+def click(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def field(page, name):
+    return page.locator(f'[data-parameter="{name}"]')
+
+
+def type_in(page, name, text):
+    field(page, name).locator("input").fill(text)
+    field(page, name).locator("input").press("Enter")
+
+
+def choose(page, select, option):
+    select.locator(".q-field__control").click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def select_module(page, path):
+    page.locator(f'[data-module="{path}"] > text').first.click()
+    expect(page.locator(".inspector .head")).to_contain_text(path)
+
+
+def logged(run, text):
+    return any(text in entry.text for entry in run.journal.recent())
+
+
+def test_haptic_live_moves_takes_a_parameter_and_a_swap_and_stops_from_the_page(spawn, open_page, tmp_path):
+    launcher = spawn("run", "haptic_live", "--view", "--out", tmp_path / "out")
+    page = open_page(next(found[1] for line in launcher.stdout if (found := re.match(r"Live view: (\S+)", line))))
+
+    expect(page.locator('[data-process="robot"]')).to_be_visible()
+    expect(page.locator('[data-timing="Rig.Robot.Hand"]')).to_have_text(re.compile(r"\d [µm]s"))
+    angles = page.locator('[data-port-tile="Rig.Robot.SensoryDriver.ANGLES"] .rows b')
+    expect(angles).to_have_count(11)
+    expect(angles.nth(3)).to_have_text(re.compile(r"^[4-9]\d\."))  # the finger closes
+    closed = page.locator(".scene canvas").screenshot()
+    expect(angles.nth(3)).to_have_text(re.compile(r"^-?\d\."))  # and opens
+    assert page.locator(".scene canvas").screenshot() != closed
+    network = page.locator('[data-pictures-tile="Map"]')
+    expect(network).to_contain_text(re.compile(r"SOM, 225 neurons.*(cylinder|block) \d+"))
+    expect(network.locator(".marked")).to_be_visible()
+    page.locator('[data-pictures-tile="Rig.Robot.Hand"]').hover()
+    page.locator('[data-pictures-tile="Rig.Robot.Hand"]').get_by_label("Close").click()  # WebGL in software is dear
+
+    select_module(page, "Map")
+    type_in(page, "rehearsal", "70")
+    expect(page.get_by_role("log")).to_contain_text("Map: rehearsal set to 70")
+
+    page.get_by_role("tab", name="Swap").click()
+    expect(page.locator("[data-class] .name")).to_have_text(["SOM", "GCS", "GCSDN", "GrowingGrid"])
+    page.locator('[data-class="GCSDN"]').click()
+    expect(field(page, "rehearsal").locator("input")).to_have_value("70")
+    field(page, "neurons").locator("input").fill("40")
+    click(page, "Swap for GCSDN")
+    expect(network).to_contain_text("GCSDN,")
+    expect(page.locator('[data-module="Map"]')).to_contain_text("GCSDN")
+    module = request(None, "status")["modules"]["Map"]
+    assert (module["class"], module["parameters"]["neurons"], module["parameters"]["rehearsal"]) == ("GCSDN", 40, 70)
+
+    click(page, "Stop")
+    expect(page.get_by_role("alert").first).to_contain_text(f"Its files are in {tmp_path / 'out'}")
+    assert launcher.wait(60) == 0
+    assert "Traceback" not in launcher.stdout.read()
+    assert "GCSDN" in json.dumps(json.loads((tmp_path / "out" / "results.json").read_text()))
+    assert np.load(tmp_path / "out" / "networks" / "Map.npz")["kind"] == "GCSDN"
+
+
+@pytest.fixture(scope="class")
+def shown(browser, tmp_path_factory):
+    with (
+        fh.launch(graph(real_time=True), out=tmp_path_factory.mktemp("out")) as run,
+        serve(run) as address,
+        browser.new_page(viewport={"width": 1280, "height": 720}) as page,
+    ):
+        page.set_default_timeout(PATIENCE)
+        page.goto(address)
+        yield run, page
+
+
+class TestOneRun:
+    """These share a run and a page, since a server and a page take seconds to start."""
+
+    @pytest.fixture
+    def run(self, shown):
+        shown[0].resume()
+        return shown[0]
+
+    @pytest.fixture
+    def page(self, shown, run):
+        page = shown[1]
+        expect(page.locator(".state")).to_have_text("running")
+        select_module(page, "Source")
+        page.get_by_role("tab", name="Parameters").click()
+        return page
+
+    def test_a_port_opens_on_a_click_as_a_trace_bars_an_image_or_a_table(self, run, page):
+        run.set("Source.level", 2)
+        for port in ("SCALAR", "VECTOR", "MATRIX", "EVENT"):
+            page.locator(f'[data-port="Source.{port}"]').click()
+        tile = {
+            port: page.locator(f'[data-port-tile="Source.{port}"]') for port in ("SCALAR", "VECTOR", "MATRIX", "EVENT")
+        }
+        expect(tile["SCALAR"].locator(".lines path")).to_have_attribute("d", re.compile(r"^M0 .*L.*L1000 "))
+        expect(tile["VECTOR"].locator(".rows b")).to_have_text(["2", "4", "6"])
+        expect(tile["MATRIX"].locator("img")).to_have_js_property("naturalWidth", 250)
+        expect(tile["MATRIX"].locator(".scale")).to_have_text("0996")
+        expect(tile["MATRIX"]).to_contain_text("1 in 4 \N{MULTIPLICATION SIGN} 4 shown")
+        expect(tile["EVENT"]).to_contain_text("sent on tick 1")
+        expect(tile["EVENT"].locator(".rows b")).to_have_text(["4.5", "6.5"])
+        expect(tile["EVENT"].locator("dd").last).to_have_text(MARKUP)
+        choose(page, tile["VECTOR"], "trace")
+        expect(tile["VECTOR"].locator(".lines path")).to_have_count(3)
+        for port in tile:
+            page.locator(f'[data-port="Source.{port}"]').click()
+            expect(tile[port]).to_have_count(0)
+
+    def test_pause_step_and_resume(self, run, page):
+        click(page, "Pause")
+        expect(page.locator(".state")).to_have_text("paused")
+        tick = run.tick
+        click(page, "Step")
+        expect(page.locator(".tick")).to_have_text(f"tick {tick + 1:,}")
+        assert run.tick == tick + 1
+        click(page, "Resume")
+        eventually(lambda: run.tick > tick + 2)
+
+    def test_a_field_shows_its_bounds_refuses_a_bad_value_and_follows_changes_from_elsewhere(self, run, page):
+        run.set("Source.level", 1.25)
+        expect(field(page, "level").locator("input")).to_have_value("1.25")
+        expect(field(page, "level")).to_contain_text("0 to 10")
+        type_in(page, "level", "11")
+        expect(field(page, "level")).to_contain_text("must be at most 10, got 11")
+        assert run["Source.VECTOR"][0] == 1.25
+        type_in(page, "level", "3e0")
+        expect(field(page, "level").locator("input")).to_have_value("3")
+        eventually(lambda: run["Source.VECTOR"][0] == 3)
+        expect(field(page, "side").locator("input")).not_to_be_editable()
+
+    def test_a_question_is_answered_in_the_page(self, run, page):
+        choose(page, field(page, "mode"), "asking")
+        expect(page.locator(".question")).to_contain_text(MARKUP)
+        page.get_by_label("Answer").fill("a cup")
+        click(page, "Answer")
+        expect(page.get_by_role("log")).to_contain_text("Source: heard a cup")
+        expect(page.locator(".question")).to_be_hidden()
+
+    def test_names_labels_and_log_lines_stay_text(self, page):
+        expect(page.get_by_role("log")).to_contain_text(f"Source: {MARKUP}")
+        expect(page.locator('[data-pictures-tile="Source"] .caption')).to_have_text(MARKUP)
+        expect(page.locator(".network text")).to_have_text("<i>cup</i>")
+        expect(field(page, "remark").locator("input")).to_have_value(MARKUP)
+        page.get_by_role("tab", name="Ports").click()
+        expect(page.locator(".choice .meaning")).to_have_text(MARKUP)
+        assert page.evaluate("window.injected") is None
+        assert page.locator('img[src="x"]').count() == 0
+
+    def test_the_safe_button_works_while_a_swap_is_under_way(self, run, page, tmp_path):
+        select_module(page, "Walk")
+        page.get_by_role("tab", name="Swap").click()
+        page.locator('[data-class="Walk"]').click()
+        field(page, "gate").locator("input").fill(str(tmp_path / "open"))
+        click(page, "Swap for Walk")
+        eventually(lambda: logged(run, "at the gate"))
+        click(page, "Make safe")
+        expect(page.locator(".state")).to_have_text("safe")
+        assert logged(run, "is safe")
+        assert not logged(run, "swapped")
+        (tmp_path / "open").touch()
+        expect(page.get_by_role("log")).to_contain_text("swapped Walk for Walk")
+        assert run.status()["state"] == "paused"
+
+    def test_a_broken_picture_shows_its_error_and_the_run_goes_on(self, run, page):
+        run.set("Painter.broken", True)
+        expect(page.locator('[data-pictures-tile="Painter"]')).to_contain_text("ZeroDivisionError")
+        run.set("Painter.broken", False)
+        expect(page.locator('[data-pictures-tile="Painter"]')).to_contain_text("Calls")
+
+    def test_a_picture_that_takes_longer_than_a_tick_waits_for_a_pause(self, run, page):
+        run.set("Painter.seconds", 0.06)
+        expect(page.locator('[data-pictures-tile="Painter"]')).to_contain_text("Pause to see it")
+        run.set("Painter.seconds", 0)
+        run.pause()
+        expect(page.locator('[data-pictures-tile="Painter"]')).to_contain_text("Calls")
+        calls = run["Painter.CALLS"][0]
+        eventually(lambda: run["Painter.CALLS"][0] > calls + 3)
+
+
+def test_pages_share_their_looks_stop_asking_when_closed_and_show_a_failure(open_page):
+    with fh.launch(graph(side=2)) as run, serve(run) as address:
+        pages = [open_page(address) for _ in range(2)]
+        for page in pages:
+            expect(page.locator('[data-pictures-tile="Painter"]')).to_contain_text("Calls")
+
+        def looks_per_second():
+            before, began = run["Painter.CALLS"][0], time.monotonic()
+            time.sleep(1)
+            return (run["Painter.CALLS"][0] - before) / (time.monotonic() - began)
+
+        assert looks_per_second() <= 22
+        pages[0].close()
+        pages[1].locator('[data-pictures-tile="Painter"]').hover()
+        pages[1].locator('[data-pictures-tile="Painter"]').get_by_label("Close").click()
+        eventually(lambda: looks_per_second() == 0)
+
+        run.set("Source.mode", "failing")
+        with pytest.raises(fh.RunError):
+            run.step()
+        expect(pages[1].locator(".state")).to_have_text("failed")
+        expect(pages[1].locator(".banner")).to_contain_text("Source: the cable is out")
+        expect(pages[1].get_by_role("button", name="Make safe")).to_be_disabled()
