@@ -11,4 +11,5 @@
   <connection source="Rig.SAMPLE" target="Report.SAMPLE" delay="0"/>
   <connection source="Rig.SCENE" target="Report.SCENE" delay="0"/>
   <connection source="Map.NETWORK" target="Report.NETWORK" delay="0"/>
+  <connection source="Map.RECOGNIZED" target="Report.RECOGNIZED" delay="0"/>
 </group>

@@ -20,10 +20,20 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--table", type=Path, help="cross-validate this table with haptic_file, in place of the hand")
+    parser.add_argument("--jobs", type=int, help="runs at a time")
     arguments = parser.parse_args()
     graph, settings = ("haptic_file", {"table": arguments.table}) if arguments.table else ("haptic", {})
     with tempfile.TemporaryDirectory() as scratch:
-        rows = fh.sweep(graph, seeds=arguments.seeds, settings=settings | {"html": False}, out=Path(scratch) / "sweep")
+        rows = fh.sweep(
+            graph,
+            seeds=arguments.seeds,
+            settings=settings | {"html": False},
+            out=Path(scratch) / "sweep",
+            jobs=arguments.jobs,
+        )
+    if rows.failures:
+        print(*(f"{run} failed: {error}" for run, error in rows.failures.items()), sep="\n", file=sys.stderr)
+        return 1
     values = defaultdict(list)
     for row in rows:
         values[row["measure"]].append(row["value"])
@@ -32,7 +42,9 @@ def main() -> int:
     print(f"| Measure | Target | {' | '.join(NETWORKS)} | Nearest neighbour |\n{'|---' * (len(NETWORKS) + 3)}|")
     for measure, (_, target) in MEASURES.items():
         found = {name: values[f"networks.{name}.{measure}"] for name in NETWORKS} | {"": values[f"baseline.{measure}"]}
-        if target and (not arguments.table or measure == "object_accuracy"):
+        if arguments.table and measure != "object_accuracy":
+            continue
+        if target:
             held_to_it = ["GCSDN"] if measure == "subnetwork_purity" else NETWORKS
             missed += [
                 f"{name} {measure}"
@@ -40,7 +52,9 @@ def main() -> int:
                 if len(found[name]) < arguments.seeds or statistics.fmean(found[name]) < target - 1e-9
             ]
         if any(found.values()):
-            cells = [f"{statistics.fmean(each):.3f}" if each else "" for each in found.values()]
+            cells = [
+                f"{statistics.fmean(each):.{3 if max(each) <= 2 else 1}f}" if each else "" for each in found.values()
+            ]
             print(f"| `{measure}` | {target or ''} | {' | '.join(cells)} |")
     print(f"\nMissed: {', '.join(missed)}." if missed else f"\nAll targets are met over {arguments.seeds} seeds.")
     return bool(missed)

@@ -70,7 +70,7 @@ class GrowingFile:
         existing: str = "error",
         sync: bool = False,
     ) -> None:
-        self.path = module.output_path(name, existing=True)
+        self.path = module.output_path(name, existing=existing != "error")
         self._sync = sync
         self._name = self.path.relative_to(module.folder.resolve()).as_posix()
         self._sizes: dict[str, int] = ledger.setdefault("sizes", {})

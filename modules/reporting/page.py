@@ -1,5 +1,6 @@
 """report.html: one page with no outside files, made of plain blocks, to which several modules may contribute."""
 
+import functools
 import hashlib
 import math
 import numbers
@@ -7,8 +8,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import flowhand as fh
+
+if TYPE_CHECKING:
+    import jinja2
 
 _PART = re.compile(r"<!-- part (\w+) -->.*?<!-- end -->", re.DOTALL)
 
@@ -80,16 +85,7 @@ def format_number(value: object) -> str:
 
 def write_report(folder: str | Path, title: str, blocks: Sequence[Block], *, key: str = "") -> Path:
     """Add a titled part to the folder's report.html. It replaces an earlier part of the same `key` (or title)."""
-    import jinja2
-
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"cell": format_number, "kind": lambda block: type(block).__name__}
+    templates = _templates()
     path = Path(folder) / "report.html"
     # Escaped text holds no "<", so only this function can have written the comments that fence the parts.
     earlier = path.read_text("utf-8", "replace") if path.exists() else ""
@@ -100,3 +96,18 @@ def write_report(folder: str | Path, title: str, blocks: Sequence[Block], *, key
         page = templates.get_template("page.html").render(title=title if len(parts) == 1 else "Report", parts=parts)
         file.write(page.encode("utf-8", "replace"))
     return path
+
+
+@functools.cache
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"cell": format_number, "kind": lambda block: type(block).__name__}
+    return templates

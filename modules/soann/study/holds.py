@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_PAIRS = 20_000
+_PAIR_VALUES = 1_000_000
 _MAX_RANK = 0.3
 """Steps between rows rank at 0.5 among an object's distances if order means nothing, and at 0.25 for two holds."""
 _MAX_RATIO = 0.6
@@ -40,7 +40,7 @@ def _frames(rows: NDArray[Any], codes: NDArray[Any], *, scattered: bool) -> NDAr
         return joined
     steps = _distances(rows[1:], rows[:-1])
     generator = np.random.default_rng(0)  # a fixed sample of pairs, so that the answer depends on the rows alone
-    starts = generator.choice(np.flatnonzero(same), _PAIRS)
+    starts = generator.choice(np.flatnonzero(same), np.clip(_PAIR_VALUES // rows.shape[1], 1000, 20_000))
     others = _distances(*(rows[picked] for picked in _pairs_alike(codes, starts, generator)))
     rank = np.mean(steps[starts] > others) + np.mean(steps[starts] == others) / 2
     step, apart = np.median(steps[same]), np.quantile(others, 0.75)

@@ -1,7 +1,8 @@
 """What report.html says about a haptic study."""
 
+import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,25 +43,26 @@ _SCALINGS = {
 }
 
 
-def compose(
-    scores: Scores, notes: Sequence[str], scenes: Mapping[str, Mapping[str, Any]], *, figures: bool
-) -> list[rp.Block]:
+def drafts(scores: Scores, notes: Sequence[str], scenes: Mapping[str, Mapping[str, Any]]) -> Iterator[list[rp.Block]]:
+    """Yield the page with more figures each time, so that Ctrl-C, which cuts a report short, leaves the most it can."""
     key = plots.Key.of(scores)
     source = "simulated grasps" if scenes else "grasps"
-    blocks: list[rp.Block] = [
+    head: list[rp.Block] = [
         rp.Text(f"{len(scores.grasps):,} {source}, each read by {len(scores.grasps.sensors):,} sensors."),
         rp.Text(scores.split.description),
         *map(rp.Note, scores.warnings),
         *_measures(scores),
     ]
-    if not figures:
-        blocks.append(rp.Note("The run ended before the figures were drawn. `flowhand stop` waits for them."))
-    else:
+    reading: list[rp.Block] = [rp.Heading("How the table was read"), *map(rp.Text, notes)] if notes else []
+    tail = reading + _settings(scores)
+    cut_short = rp.Note(
+        "The run was interrupted before all figures were drawn. The command flowhand stop waits for them."
+    )
+    for section in (_maps, _new_objects, _confusion, functools.partial(_hand, scenes)):
+        yield [*head, cut_short, *tail]
         with rp.figure_style():
-            blocks += _maps(scores, key) + _hand(scenes, key) + _new_objects(scores, key) + _confusion(scores, key)
-    if notes:
-        blocks += [rp.Heading("How the table was read"), *map(rp.Text, notes)]
-    return blocks + _settings(scores)
+            head += section(scores, key)
+    yield head + tail
 
 
 def _measures(scores: Scores) -> list[rp.Block]:
@@ -72,6 +74,7 @@ def _measures(scores: Scores) -> list[rp.Block]:
         caption = f"Nearest neighbour uses Euclidean distance {_SCALINGS.get(scores.scaling, '')}. {caption}"
     if scores.chance is not None:
         caption = f"Always naming the commonest label would score {scores.chance:.3f}. {caption}"
+    rows: list[list[object]]
     if "nearest_match" not in keys:
         rows = [[key, *(values.get(key) for values in scores.measures.values())] for key in keys]
         return [rp.Heading("Scores"), rp.Table(["Measure", *scores.measures], rows, caption)]
@@ -111,7 +114,7 @@ def _maps(scores: Scores, key: plots.Key) -> list[rp.Block]:
     return [*blocks, rp.Grid(grids), *pictures.values()]
 
 
-def _hand(scenes: Mapping[str, Mapping[str, Any]], key: plots.Key) -> list[rp.Block]:
+def _hand(scenes: Mapping[str, Mapping[str, Any]], scores: Scores, key: plots.Key) -> list[rp.Block]:
     return [rp.Heading("The hand, closed on each object"), plots.draw_hands(scenes, key)] if scenes else []
 
 

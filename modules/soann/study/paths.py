@@ -51,7 +51,12 @@ def _tables_in(folder: Path) -> list[Path]:
 def _in_order(paths: Iterable[Path], source: Path) -> list[Path]:
     if len(found := list(itertools.islice(paths, MAX_FILES + 1))) > MAX_FILES:
         raise fh.InputError(f"{source} has more than the limit of {MAX_FILES:,} files")
-    return sorted(found, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), path.as_posix()))
+    return sorted(found, key=lambda path: natural_order(path.as_posix()))
+
+
+def natural_order(name: str) -> str:
+    """Return a key that sorts 2 before 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
 def stem(path: Path) -> str:

@@ -15,6 +15,7 @@ from flowhand.modules.soann import Network
 from flowhand.modules.soann.data import spaced
 from flowhand.modules.soann.grid import Grid
 from flowhand.modules.soann.study.measures import Catalog
+from flowhand.modules.soann.study.paths import natural_order
 from flowhand.modules.soann.study.scoring import Scores
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_LETTERS = len(string.ascii_letters)
 _MAX_NUMBERS = 24
+_MAX_COUNTS = 400
 _MAX_LETTERED_NEURONS = 700
 _INK = "#1d2329"
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center_baseline"}
@@ -59,8 +61,10 @@ class Key:
 
 
 def _in_order(catalog: Catalog, shapes: Mapping[str, int]) -> list[str]:
-    """Sort labels by shape, in the order in which the shapes were met, and then by size."""
-    return list(catalog.labels[np.lexsort((catalog.sizes, [shapes[shape] for shape in catalog.shapes]))].tolist())
+    """Sort labels by shape, in the order in which the shapes were met, then by size, then by name."""
+    names = [natural_order(label) for label in catalog.labels.tolist()]
+    places = [shapes[shape] for shape in catalog.shapes]
+    return list(catalog.labels[np.lexsort((np.array(names), catalog.sizes, np.array(places)))].tolist())
 
 
 def _palette(regions: list[str]) -> dict[str, Color]:
@@ -132,14 +136,14 @@ def draw_map(title: str, network: Network, scores: Scores, key: Key) -> rp.Pictu
             places[lettered] = _parted(places[lettered], sizes.max() / 72)
         axes.add_collection(LineCollection(list(places[network.edges_]), colors="#9aa3ac", linewidths=0.6, zorder=1))
     order = np.argsort(lettered, kind="stable")
-    axes.scatter(
-        *places[order].T, s=sizes[order] ** 2, c=colors[order], marker="s" if grid else "o", linewidths=0, zorder=2
-    )
+    x, y = places[order].T
+    axes.scatter(x, y, s=sizes[order] ** 2, c=colors[order], marker="s" if grid else "o", linewidths=0, zorder=2)
 
     if spelled_out:
         for neuron in np.flatnonzero(lettered):
             mark, ink = key.mark(labels[neuron]), _ink_on(colors[neuron])
-            axes.text(*places[neuron], mark, size=min(0.72 * sizes[neuron], 10), color=ink, zorder=3, **_CENTRED)
+            x, y = places[neuron]
+            axes.text(x, y, mark, size=min(0.72 * sizes[neuron], 10), color=ink, zorder=3, **_CENTRED)
     else:  # the neurons are too small to hold a letter each, so each object gets one, amid its neurons
         for label in (label for label, letter in key.letters.items() if letter and label in labels):
             own = places[network.neuron_labels_ == label]
@@ -203,7 +207,14 @@ def _badge(axes: "Axes", place: Any, text: str, color: Color, *, filled: bool) -
         axes.plot(*place, "o", markersize=12.3, color="white", markeredgecolor=color, markeredgewidth=2.2, zorder=5)
     ink = _ink_on(color) if filled else _INK
     axes.text(
-        *place, text, size=8 if filled else 7.5, weight="normal" if filled else "bold", color=ink, zorder=6, **_CENTRED
+        place[0],
+        place[1],
+        text,
+        size=8 if filled else 7.5,
+        weight="normal" if filled else "bold",
+        color=ink,
+        zorder=6,
+        **_CENTRED,
     )
 
 
@@ -225,7 +236,7 @@ def draw_key(key: Key) -> rp.Picture:
 
 
 def draw_hands(scenes: Mapping[str, Mapping[str, Any]], key: Key) -> rp.Picture:
-    from flowhand.modules.hand import draw_scene, scene_from_event
+    from flowhand.modules.hand.drawing import render, scene_from_event
 
     order = {label: place for place, label in enumerate([*key.letters, *key.numbers])}
     labels = sorted(scenes, key=lambda label: order.get(label, len(order)))
@@ -240,8 +251,8 @@ def draw_hands(scenes: Mapping[str, Mapping[str, Any]], key: Key) -> rp.Picture:
     for row, members in enumerate(rows):
         for column, label in enumerate(members):
             left, top = column * side, row * (side + 0.25)
-            cell = axes.inset_axes((left, top, side, side), transform=axes.transData)
-            draw_scene(cell, scene_from_event(scenes[label]), span=0.2, pixels=320)
+            image = (255 * render(scene_from_event(scenes[label]), span=0.2, pixels=320)).astype(np.uint8)
+            axes.imshow(image, extent=(left, left + side, top + side, top), aspect="auto")
             _badge(
                 axes,
                 (left + 0.25, top + side + 0.08),
@@ -279,7 +290,13 @@ def draw_confusion(counts: Mapping[str, Counter[tuple[str, str]]], key: Key) -> 
             if number % across == 0:
                 text = f"{_short(label, 22)}\N{EN SPACE}{key.mark(label)}"
                 axes.text(left - 0.07, top + middle, text, size=8, color=_INK, ha="right", va="center_baseline")
-        for row, column in zip(*np.nonzero(matrix), strict=True) if len(places) <= 26 else ():
+        for row, column in zip(*np.nonzero(matrix), strict=True) if np.count_nonzero(matrix) <= _MAX_COUNTS else ():
             place_of = left + (column + 0.5) * cell, top + (row + 0.5) * cell
-            axes.text(*place_of, str(matrix[row, column]), size=7.5, color=_ink_on(colors[row, column]), **_CENTRED)
+            axes.text(
+                *place_of,
+                str(matrix[row, column]),
+                size=min(7.5, 36 * cell),
+                color=_ink_on(colors[row, column]),
+                **_CENTRED,
+            )
     return _embed(axes, "Held-out grasps by true object (rows) and by what they were read as (columns).")

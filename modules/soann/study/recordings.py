@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 import flowhand as fh
 from flowhand.modules.files import Table, read_table
 from flowhand.modules.soann.study import paths
-from flowhand.modules.soann.study.columns import LABEL_NAMES, Choices, Roles, assign_roles, read_labels
+from flowhand.modules.soann.study.columns import Choices, Roles, assign_roles, read_labels
 from flowhand.modules.soann.study.grasps import Grasps
 from flowhand.modules.soann.study.suspects import is_row_index, suspicion
 
@@ -94,7 +94,7 @@ def read_grasps(
 def _read_parts(files: Sequence[Path], choices: Choices, layout: dict[str, Any]) -> list[_Part]:
     parts, total = [], 0
     for path in files:
-        table = read_table(path, expect=LABEL_NAMES[:1], **layout)
+        table = read_table(path, expect=("object", "label", "class"), **layout)
         if not len(table):
             raise fh.InputError(f"{path} has a header but no rows")
         parts.append(_read_part(table, assign_roles(table, choices)))
@@ -245,7 +245,7 @@ def _one_label_each(columns: Columns, starts: NDArray[np.intp], files: Sequence[
         if differs.any():
             row = int(differs.argmax())
             raise fh.InputError(
-                f"{files[np.searchsorted(starts, row, 'right') - 1]}: the {role} changes from {values[row]} to "
+                f"{files[int(np.sum(starts <= row)) - 1]}: the {role} changes from {values[row]} to "
                 f"{values[row + 1]} within a recording, so reduce cannot make one sample of it. "
                 "Name the column that tells the recordings apart with recording="
             )

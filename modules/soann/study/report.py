@@ -10,11 +10,12 @@ from flowhand.modules import reporting
 from flowhand.modules.files import write_csv
 from flowhand.modules.soann import Network
 from flowhand.modules.soann.study.grasps import Grasps
-from flowhand.modules.soann.study.page import MEASURES, compose
+from flowhand.modules.soann.study.page import MEASURES, drafts
 from flowhand.modules.soann.study.scoring import BASELINE, Scores, score
 
 _MAX_SCENES = 16
 _JOIN_AT = 256
+_RECENT = 20
 
 
 class HapticReport(fh.Module):
@@ -31,12 +32,14 @@ class HapticReport(fh.Module):
     SAMPLE = fh.Input(event=True, help="every grasp, or batches of them")
     NETWORK = fh.Input(event=True, help="a trained network; the last to arrive at each input is scored")
     SCENE = fh.Input(event=True, optional=True, help="the simulated hand, closed on an object")
+    RECOGNIZED = fh.Input(event=True, optional=True, help="a network's answers, to show in the terminal as they come")
     NOTES = fh.Input(event=True, optional=True, help="sentences on where the grasps came from")
 
     batches = fh.State[list[dict[str, Any]]]([])
     arrivals = fh.State(0)
     latest = fh.State[dict[str, dict[str, Any]]]({})
     scenes = fh.State[dict[str, dict[str, Any]]]({})
+    recent = fh.State[list[bool]]([])
     notes = fh.State[list[str]]([])
 
     def declare(self) -> None:
@@ -56,6 +59,8 @@ class HapticReport(fh.Module):
                 self.latest[name] = dict(network)
         if self.SCENE is not None and len(self.scenes) < _MAX_SCENES:
             self.scenes.setdefault(str(self.SCENE["object"]), dict(self.SCENE))
+        if self.RECOGNIZED is not None:
+            self._show(str(self.RECOGNIZED["object"]), str(self.RECOGNIZED["label"]))
         if self.NOTES is not None:
             self.notes += np.atleast_1d(self.NOTES).astype(str).tolist()
 
@@ -74,9 +79,7 @@ class HapticReport(fh.Module):
         self._summarize(scores)
         self._write_predictions(scores)
         if self.html:
-            # The page without its figures comes first, in case Ctrl-C cuts the drawing short.
-            for figures in (False, True):
-                blocks = compose(scores, self.notes, self.scenes, figures=figures)
+            for blocks in drafts(scores, self.notes, self.scenes):
                 reporting.write_report(self.folder, "Haptic shape and size", blocks, key=self.path)
 
     def _collect(self, grasps: Grasps) -> None:
@@ -87,6 +90,11 @@ class HapticReport(fh.Module):
         if self.arrivals % _JOIN_AT == 0:  # a long run's state is then a few arrays, and quick to save
             recent = [Grasps.from_event(batch) for batch in self.batches[-_JOIN_AT:]]
             self.batches[-_JOIN_AT:] = [Grasps.join(recent).to_event()]
+
+    def _show(self, truth: str, answer: str) -> None:
+        self.recent = [*self.recent, truth == answer][-_RECENT:]
+        tally = f"{sum(self.recent)} of the last {len(self.recent)} right"
+        self.progress(self.arrivals, None, f"{truth} read as {answer}; {tally}")
 
     def _trained(self) -> dict[str, Network]:
         """Return the networks by class name. A second of one class is called SOM_2, after its input."""

@@ -43,7 +43,7 @@ def split_grasps(grasps: Grasps, count: int, keep_holds: bool, rng: np.random.Ge
     if not (labelled & training).any():
         return Split("none", "Nothing is scored, since no training grasp has a label.")
     if (labelled & ~training).any():
-        split = _as_given(grasps, labelled, training)
+        split = _as_given(grasps, labelled, training, keep_holds)
     else:
         split = _cross_validation(grasps, np.flatnonzero(training), count, keep_holds, rng)
     if len(split.test) > MAX_SCORED:
@@ -55,7 +55,7 @@ def split_grasps(grasps: Grasps, count: int, keep_holds: bool, rng: np.random.Ge
     return split
 
 
-def _as_given(grasps: Grasps, labelled: NDArray[np.bool_], training: NDArray[np.bool_]) -> Split:
+def _as_given(grasps: Grasps, labelled: NDArray[np.bool_], training: NDArray[np.bool_], keep_holds: bool) -> Split:
     test = np.flatnonzero(labelled & ~training)
     new = int(np.sum(grasps.splits[test] == "new"))
     description = (
@@ -67,6 +67,12 @@ def _as_given(grasps: Grasps, labelled: NDArray[np.bool_], training: NDArray[np.
         split.warnings.append(
             f"The split column puts grasps of one group ({shared[0]}) in both training and test, so the scores may "
             "be too high. Leave it out with ignore=split to have whole groups held out."
+        )
+    holds = find_holds(grasps.readings, grasps.labels) if keep_holds else np.arange(len(grasps))
+    if cut := len(np.intersect1d(holds[test], holds[training])):
+        split.warnings.append(
+            f"The split column cuts through {cut:,} runs of near-identical consecutive rows, which look like frames of "
+            "one hold, so the scores may be too high. Leave it out with ignore=split to have whole holds held out."
         )
     return split
 

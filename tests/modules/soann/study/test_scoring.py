@@ -149,6 +149,11 @@ def test_a_given_split_that_cuts_through_a_group_is_warned_of():
     assert "(Monday) in both training and test" in scores.warnings[0]
 
 
+def test_a_given_split_that_cuts_through_holds_is_warned_of():
+    scores = scored(grasps_of(*frames(), split=["train", "fresh"] * 400))
+    assert "frames of one hold, so the scores may be too high" in scores.warnings[0]
+
+
 def test_a_network_that_trails_nearest_neighbour_is_flagged():
     scores = scored(grasps_of(*blobs()), SOM(rows=1, cols=2), GCS())
     assert scores.results()["trailing"] == ["SOM"]
