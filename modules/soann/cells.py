@@ -43,7 +43,7 @@ class CellStructure(Network):
     @property
     def triangles_(self) -> Indices:
         self.require_fitted()
-        return Cells(**self.cells).triangles
+        return Cells(**self.cells).triangles.copy()
 
     @property
     def edges_(self) -> Indices:

@@ -1,6 +1,6 @@
 """Checking what users hand to a network."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,15 @@ def as_samples(values: ArrayLike) -> Floats:
         value = str(samples[row, column]).replace("nan", "NaN")
         raise fh.InputError(f"samples must be finite and below {LARGEST:g}, got {value} in row {row}, column {column}")
     return samples
+
+
+def as_sample(event: Any) -> Mapping[str, Any]:
+    """Return a SAMPLE event as a dict. A bare array is its readings."""
+    if not isinstance(event, Mapping):
+        return {"readings": event}
+    if "readings" not in event:
+        raise fh.InputError(f"a SAMPLE needs readings, but this one has only {', '.join(event)}")
+    return event
 
 
 def as_text(values: ArrayLike | None, count: int, what: str) -> tuple[Text, str]:

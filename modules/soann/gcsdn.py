@@ -37,7 +37,7 @@ class GCSDN(CellStructure):
     def subnetworks_(self) -> Indices:
         """Each neuron's subnetwork. `fit` numbers them from 0; under `partial_fit` each keeps its number for life."""
         self.require_fitted()
-        return Cells(**self.cells).identities
+        return Cells(**self.cells).identities.copy()
 
     def initialize(self, data: Data) -> None:
         super().initialize(data)

@@ -5,23 +5,24 @@ from scipy.sparse import csgraph, csr_array
 from scipy.spatial import KDTree
 
 from flowhand.modules.soann.data import Floats, Indices
-from flowhand.modules.soann.topology import components, split_by
+from flowhand.modules.soann.topology import best_of_each, components, split_by
 
-SWEEPS = 60
+SWEEPS = 40
 PIVOTS = 24
 GAP = 3
-SPOTS = 2000
+SPOTS = 1500
 
 
 def disc_layout(weights: Floats, edges: Indices) -> Floats:
     """Return the centres of discs of diameter 1. Subnetworks lie apart, roughly as their weights do."""
     count = len(weights)
     graph = csr_array((np.ones(len(edges)), (edges[:, 0], edges[:, 1])), shape=(count, count))
-    pieces = split_by(components(count, edges))
+    piece_of = components(count, edges)
+    pieces, hops = split_by(piece_of), _hops_to_pivots(graph, piece_of)
     guide = _principal_plane(weights)
     places = np.empty((count, 2))
     for piece in pieces:
-        places[piece] = _turn_towards(_unfold(graph[piece][:, piece]), guide[piece])
+        places[piece] = _turn_towards(_unfold(hops[piece, : len(piece)]), guide[piece])
     # Each piece settles by itself, far from the others, and only then are they brought together.
     for number, piece in enumerate(pieces):
         places[piece, 0] += number * 4 * count
@@ -56,14 +57,18 @@ def relax(places: Floats, edges: Indices) -> Floats:
     return np.column_stack([points.real, points.imag])
 
 
-def _unfold(graph: csr_array) -> Floats:
-    """Start from the places that best keep the numbers of edges to a few far-flung neurons, which leaves few folds."""
-    count = graph.shape[0]
-    hops: list[Floats] = []
-    while len(hops) < min(PIVOTS, count):
-        farthest = np.min(hops, axis=0).argmax() if hops else 0
-        hops.append(csgraph.dijkstra(graph, False, np.array([farthest]))[0])
-    squares = np.transpose(hops) ** 2
+def _hops_to_pivots(graph: csr_array, piece_of: Indices) -> Floats:
+    """Return each neuron's number of edges to a few far-flung neurons of its piece, each the farthest from the last."""
+    hops, least = [], np.full(len(piece_of), np.inf)
+    for _ in range(PIVOTS):
+        hops.append(csgraph.dijkstra(graph, False, best_of_each(piece_of, least), min_only=True))
+        least = np.minimum(least, hops[-1])
+    return np.transpose(hops)
+
+
+def _unfold(hops: Floats) -> Floats:
+    """Start from the places that best keep those numbers of edges, which leaves few folds."""
+    count, squares = len(hops), hops**2
     places = _principal_plane(squares - squares.mean(axis=1, keepdims=True))
     return np.asarray(places * np.sqrt(count / 3 / max(places.var(axis=0).sum(), 1e-12)))
 

@@ -9,8 +9,14 @@ from numpy.typing import NDArray
 
 import flowhand as fh
 from flowhand.modules.soann import storage
-from flowhand.modules.soann.data import Floats, Indices
+from flowhand.modules.soann.data import Floats, Indices, as_sample
 from flowhand.modules.soann.estimator import Data, Estimator
+
+_JOIN_AT = 256
+
+
+def _join(batches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
 
 
 class Network(Estimator):
@@ -30,7 +36,7 @@ class Network(Estimator):
     NETWORK = fh.Output(event=True, help="the whole network, whenever it has learned")
 
     waiting: fh.State[list[dict[str, Any]]] = fh.State([])
-    """Collected samples, which join `samples` in batches so that collecting takes linear time."""
+    """Batches of collected samples that the network has not been trained on. Small ones are joined, to save quickly."""
 
     _outdated = False
     _winner: int | None = None
@@ -75,6 +81,7 @@ class Network(Estimator):
         trial.rehearsal = 3
         trial.partial_fit(samples, np.arange(8) // 4).transform(samples)
         trial.read(samples)
+        trial.picture()
 
     def start(self) -> None:
         # After a swap, the samples may be those of another kind of network, or of one with other parameters.
@@ -87,9 +94,7 @@ class Network(Estimator):
         online = self._online if self.learning == "auto" else self.learning == "online"
         learned = self._catch_up()
         if self.SAMPLE is not None:
-            learned |= self._take(
-                self.SAMPLE if isinstance(self.SAMPLE, Mapping) else {"readings": self.SAMPLE}, online
-            )
+            learned |= self._take(as_sample(self.SAMPLE), online)
         if self.TRAIN is not None:
             self._gather()
             if not len(self.samples):
@@ -102,7 +107,10 @@ class Network(Estimator):
     def report(self) -> None:
         self._catch_up()
         if self.is_fitted:
-            self.save(self.output_path(f"networks/{self.path}.npz"))
+            # Ctrl-C may cut the search for the thresholds short, so a file without them comes first.
+            path = self.output_path(f"networks/{self.path}.npz")
+            fh.write_archive(path, storage.FORMAT, storage.VERSION, self.to_arrays(thresholds=False))
+            self.save(path)
 
     def picture(self) -> Sequence[fh.pictures.Picture]:
         if not self.is_fitted:
@@ -120,8 +128,6 @@ class Network(Estimator):
 
     def _take(self, sample: Mapping[str, Any], online: bool) -> bool:
         """Answer a sample and then learn or collect it. Return whether the network changed."""
-        if "readings" not in sample:
-            raise fh.InputError(f"a SAMPLE needs readings, but this one has only {', '.join(sample)}")
         readings = self._matched(sample["readings"], sample.get("sensors"))
         objects, shapes, splits, groups = (
             np.broadcast_to(np.asarray(sample.get(key, ""), str), len(readings))
@@ -141,8 +147,8 @@ class Network(Estimator):
             self._remember(**rows, sensors=sensors)
         else:
             self.waiting.append(rows)
-            if len(self.waiting) > max(64, len(self.samples) // 16):
-                self._gather()
+            if len(self.waiting) >= _JOIN_AT and len(self.waiting[-_JOIN_AT]["X"]) < _JOIN_AT:
+                self.waiting[-_JOIN_AT:] = [_join(self.waiting[-_JOIN_AT:])]
         return online
 
     def _answer(self, readings: Floats, name: str, split: str) -> None:
@@ -153,7 +159,7 @@ class Network(Estimator):
 
     def _gather(self) -> None:
         if self.waiting:
-            joined = {key: np.concatenate([rows[key] for rows in self.waiting]) for key in self.waiting[0]}
+            joined = _join(self.waiting)
             self._remember(joined["X"], joined["labels"], joined["groups"], None)
             self.waiting = []
 

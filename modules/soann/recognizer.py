@@ -1,11 +1,11 @@
 """Naming what the hand holds, with a saved network."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 import flowhand as fh
+from flowhand.modules.soann.data import as_sample
 from flowhand.modules.soann.network import Network
 
 PREFERRED = ("GCS", "GCSDN", "GrowingGrid", "SOM")
@@ -46,7 +46,7 @@ class Recognizer(fh.Module):
     def tick(self) -> None:
         if self.SAMPLE is None:
             return
-        sample = self.SAMPLE if isinstance(self.SAMPLE, Mapping) else {"readings": self.SAMPLE}
+        sample = as_sample(self.SAMPLE)
         found = self._network.recognize(sample["readings"], sensors=sample.get("sensors"))
         for nearest, distance, threshold in zip(*found, strict=True):
             if distance <= threshold:

@@ -99,7 +99,7 @@ def split_edge(mesh: Mesh, corner_count: int, q: int, f: int, r: int) -> int:
     while corner != END:
         following, base = mesh.following[corner], corner // 3 * 3
         a, b = mesh.corners[base + (corner + 1) % 3], mesh.corners[base + (corner + 2) % 3]
-        if a == f or b == f:
+        if (a == f or b == f) and corner_count + 3 <= len(mesh.corners):  # only a damaged mesh runs out of room
             attach(mesh, corner, r)
             for neuron in (q, r, a + b - f):
                 attach(mesh, corner_count, neuron)

@@ -56,9 +56,17 @@ def test_only_the_train_split_is_learned_also_from_a_batch(learning):
 
 def test_collecting_keeps_every_sample_in_order_whatever_the_memory():
     network = GCS(learning="collected", memory=10)
-    for sample in samples(70):
+    for sample in samples(200):
         offer(network, sample)
-    np.testing.assert_equal((offer(network, train=1).samples, network.sample_labels), grasps(70))
+    np.testing.assert_equal((offer(network, train=1).samples, network.sample_labels), grasps(200))
+
+
+def test_samples_collected_after_training_leave_the_network_as_it_is():
+    network = offer(GCS(learning="collected"), {"readings": X, "object": LABELS}, train=1)
+    trained = dict(network.NETWORK)
+    for sample in samples(300, objects=("cone",)):
+        offer(network, sample)
+    np.testing.assert_equal(network.to_arrays(), trained)
 
 
 @pytest.mark.parametrize("collected", [False, True])
