@@ -185,6 +185,8 @@ def _label_by_names(
             continue
         found = [name for name in dict.fromkeys(columns[role].tolist()) if name]
         notes.append(f"{len(found):,} {role}s, from {origin}: {_listed(found)}.")
+        if role == "object" and (blank := int(np.sum(columns[role] == ""))):
+            notes.append(f"{blank:,} rows have no object; they are mapped, but not scored by object.")
         if (spellings := _other_spellings(found)) and role == "object":
             notes.append(f"These differ only in letter case, and count as different objects: {_listed(spellings)}.")
 
