@@ -1,5 +1,6 @@
 """Objects tables: which things a hand is to grasp."""
 
+import dataclasses
 import difflib
 import functools
 import math
@@ -44,7 +45,7 @@ def load_objects(source: "str | Path | fh.Data" = "lucs") -> list[Item]:
 
 def named(name: str) -> Item:
     """Return the object of this name. If a shipped table has it, it comes with its shape, and can be simulated."""
-    return _shipped_items().get(name, Item(name))
+    return dataclasses.replace(_shipped_items().get(name.lower(), Item(name)), object=name, split="train")
 
 
 def _listed(text: str) -> list[Item]:
@@ -53,8 +54,7 @@ def _listed(text: str) -> list[Item]:
 
 @functools.cache
 def _shipped_items() -> dict[str, Item]:
-    items = (item for path in shipped("tables").values() for item in load_objects(path))
-    return {item.object: Item.from_event(item.event() | {"split": "train"}) for item in items}
+    return {item.object: item for path in shipped("tables").values() for item in load_objects(path)}
 
 
 def _read(name: str, content: bytes) -> list[Item]:

@@ -6,9 +6,11 @@ import flowhand as fh
 from flowhand.modules.hand import (
     Collector,
     Commander,
+    Explorer,
     Item,
     Kind,
     MotorDriver,
+    RecognitionLog,
     SensoryDriver,
     SimulatedHand,
     load_profile,
@@ -20,6 +22,8 @@ from tests.modules.hand.rigs import HAND, Puppet, Requester, asked, launch, name
 
 PROFILE = load_profile()
 EMULATED = {"kind": int(Kind.EMULATED)}
+SAMPLE = {"object": "", "sensors": ["a"], "readings": [1.0]}
+ANSWER = {"label": "cup", "nearest": "cup", "distance": 1.0, "threshold": 2.0}
 STEADY = {"READY": [1.0], "ARMINGS": [1.0]}
 
 
@@ -194,6 +198,8 @@ def test_a_hand_refuses_drivers_that_work_in_another_boards_units():
     [
         (Commander, STEADY | {"KIND": [1.0], "ANGLES": np.zeros(11)}),
         (Collector, STEADY | {"KIND": [1.0], "ANGLES": np.zeros(11)}),
+        (Explorer, STEADY | {"KIND": [1.0], "ANGLES": np.zeros(11)}),
+        (RecognitionLog, {"SAMPLE": [SAMPLE], "RECOGNIZED": [ANSWER]}),
         (MotorDriver, {"COMMAND": ["closed", None, np.zeros(12)]}),
         (SensoryDriver, STEADY | {"SCAN": [None, {"object": "cup"}]}),
         (SimulatedHand, {"OBJECT": [Item("a", "cone", 90).event()], "POSITIONS": [np.full(12, 1800.0)]}),

@@ -4,6 +4,7 @@ import pytest
 import flowhand as fh
 from flowhand.modules.hand import Bench, HandPhysics, Item, Solid, load_objects, load_profile
 from flowhand.modules.hand.drawing import render
+from flowhand.modules.hand.posing import posed
 
 PROFILE = load_profile()
 OPEN, CLOSED = PROFILE.posture("open"), PROFILE.posture("closed")
@@ -111,3 +112,15 @@ def test_a_picture_shows_each_solid_at_its_size_and_the_nearer_in_front(kind, ar
     image = render(scene, azimuth=0, elevation=0, span=2, pixels=400)
     assert 4 * image[..., 3].mean() == pytest.approx(area, rel=0.03)
     assert image[200, 200, :3].argmax() == 2
+
+
+@pytest.mark.parametrize("name", ["lucs", "leap", "glove"])
+def test_a_hand_posed_without_mujoco_stands_where_mujoco_has_it(name):
+    profile, rng = load_profile(name), np.random.default_rng(0)
+    angles = {joint.name: rng.uniform(*joint.range) for joint in profile.servos}
+    hand = HandPhysics(profile)
+    hand.pose(list(angles.values()))
+    ours, theirs = posed(profile, angles), hand.scene()
+    assert ours.kinds == theirs.kinds
+    assert ours.positions == pytest.approx(theirs.positions)
+    assert render(ours, pixels=60) == pytest.approx(render(theirs, pixels=60), abs=1e-5)
