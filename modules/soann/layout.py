@@ -5,7 +5,7 @@ from scipy.sparse import csgraph, csr_array
 from scipy.spatial import KDTree
 
 from flowhand.modules.soann.data import Floats, Indices
-from flowhand.modules.soann.topology import best_of_each, components, split_by
+from flowhand.modules.soann.topology import are_joined, best_of_each, components, split_by
 
 SWEEPS = 40
 PIVOTS = 24
@@ -34,7 +34,29 @@ def disc_layout(weights: Floats, edges: Indices) -> Floats:
     return _pack(places, pieces, np.array([guide[piece].mean(axis=0) for piece in pieces]))
 
 
-def relax(places: Floats, edges: Indices) -> Floats:
+def follow(places: Floats, old_edges: Indices, count: int, edges: Indices) -> Floats | None:
+    """Carry a layout over to a network that has changed a little, or return None if it has changed much.
+
+    As in Fritzke's model, a new disc starts between its neighbours, and a few sweeps make room for it. Deletion gives
+    some neurons other numbers, so any that has none of its old edges is taken for new.
+    """
+    placed = np.zeros(count, bool)
+    placed[edges[are_joined(old_edges, edges[:, 0], edges[:, 1])]] = True
+    if placed.mean() < 0.75:
+        return None
+    places = np.resize(places, (count, 2))
+    a, b = np.concatenate([edges, edges[:, ::-1]]).T
+    while (reached := placed[a] & ~placed[b]).any():
+        sources, targets = a[reached], b[reached]
+        places[targets] = 0
+        np.add.at(places, targets, places[sources] / np.bincount(targets)[targets, None])
+        placed[targets] = True
+    if not placed.all() or np.hypot(*(places[a] - places[b]).T).max(initial=0) > 8:
+        return None
+    return relax(places, edges, sweeps=5)
+
+
+def relax(places: Floats, edges: Indices, sweeps: int = SWEEPS) -> Floats:
     """Move each disc by 0.2 x its repulsion + its attraction, again and again, in steps that shrink.
 
     Discs whose centres are e apart repel with 1 up to e = 1, 1/2 up to 2 and 1/5 up to 3, and attract with (e - 1) / 2
@@ -42,7 +64,7 @@ def relax(places: Floats, edges: Indices) -> Floats:
     """
     points = places[:, 0] + 1j * places[:, 1]
     points += 0.05 * np.exp(2.4j * np.arange(len(points)))  # discs in one spot would have no direction to part in
-    for sweep in range(SWEEPS):
+    for sweep in range(sweeps):
         if sweep % 5 == 0:
             near = KDTree(np.column_stack([points.real, points.imag])).query_pairs(3.5, output_type="ndarray")
             a, b = np.concatenate([edges, near]).T.copy()
@@ -53,7 +75,7 @@ def relax(places: Floats, edges: Indices) -> Floats:
         force = np.zeros_like(points)
         np.add.at(force, a, apart * (push / length))
         np.add.at(force, b, apart * (-push / length))
-        points += force / np.maximum(1, np.abs(force)) * 0.5 * (1 - sweep / SWEEPS)
+        points += force / np.maximum(1, np.abs(force)) * 0.5 * (1 - sweep / sweeps)
     return np.column_stack([points.real, points.imag])
 
 

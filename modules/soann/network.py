@@ -40,6 +40,7 @@ class Network(Estimator):
 
     _outdated = False
     _winner: int | None = None
+    _last_sketch: tuple[Floats, Indices] | None = None
 
     def draw_weights(self, data: Data, count: int) -> Floats:
         """Return random starting weights: samples, so that they begin where the data are, whatever its units."""
@@ -116,7 +117,19 @@ class Network(Estimator):
         if not self.is_fitted:
             return ()
         title = f"{type(self).__name__}, {len(self.weights)} neurons"
-        return [fh.pictures.Network(title, self.layout(), self.edges_, self.region_labels_.tolist(), self._winner)]
+        return [fh.pictures.Network(title, *self._sketch(), self.region_labels_.tolist(), self._winner)]
+
+    def _sketch(self) -> tuple[Floats, Indices]:
+        """Return places and edges. Going on from the last picture is quicker than a new layout, and does not jump."""
+        from flowhand.modules.soann.layout import follow
+
+        edges, last = self.edges_, self._last_sketch
+        if type(self).layout is not Network.layout:
+            return self.layout(), edges
+        if last is None or not np.array_equal(last[1], edges):
+            places = None if last is None else follow(*last, len(self.weights), edges)
+            last = self._last_sketch = (self.layout() if places is None else places), edges
+        return last
 
     def _catch_up(self) -> bool:
         if not self._outdated:

@@ -90,3 +90,17 @@ def test_a_swapped_in_network_works_in_the_background_and_misses_no_grasp():
     network = GCSDN.load(run.folder / "networks/Map.npz")
     assert np.array_equal(network.samples, X)
     assert network.rounds_done == 250
+
+
+def test_the_picture_of_a_growing_network_holds_still_and_leaves_its_layout_alone():
+    watched, unwatched, last, moves = GCSDN(seed=0, neurons=90), GCSDN(seed=0, neurons=90), None, []
+    for row in grasps(20)[0]:
+        unwatched.partial_fit(row)
+        (picture,) = watched.partial_fit(row).picture()
+        assert len(picture.positions) == len(watched.weights_)
+        if last is not None and len(last) > 30:
+            moves.append(np.median(np.linalg.norm(picture.positions[:30] - last[:30], axis=1)))
+        last = picture.positions
+    assert np.median(moves) < 0.5
+    assert 0.8 < np.median(np.linalg.norm(np.subtract(*last[picture.edges.T]), axis=1)) < 2.2
+    assert np.array_equal(watched.layout(), unwatched.layout())
