@@ -7,7 +7,7 @@ from flowhand.modules.hand.boards.emulators.firmware import Firmware
 from flowhand.modules.hand.boards.protocols.board import seven_bit
 from flowhand.modules.hand.boards.protocols.firmata import sysex
 
-PINS, A0, SYSEX_BUFFER = 70, 54, 64
+PINS, A0, SYSEX_BUFFER, MAX_ROUNDS = 70, 54, 64, 8
 INPUT, OUTPUT, ANALOG, PWM, SERVO, PULL_UP = 0, 1, 2, 3, 4, 11
 VERSION, NAME = bytes([2, 5]), b"StandardFirmata.ino"
 DATA_BYTES = {0x90: 2, 0xC0: 1, 0xD0: 1, 0xE0: 2, 0xF4: 2, 0xF5: 2}
@@ -36,10 +36,9 @@ class FirmataFirmware(Firmware):
 
     def advance(self, seconds: float) -> bytes:
         super().advance(seconds)
-        if self.now - self._reported < self._interval:
-            return b""
-        self._reported = max(self._reported + self._interval, self.now - self._interval)
-        return b"".join(self._report(channel) for channel in sorted(self._reporting))
+        rounds = int((self.now - self._reported) / self._interval)  # a real board is never kept waiting for a core
+        self._reported += rounds * self._interval
+        return min(rounds, MAX_ROUNDS) * b"".join(self._report(channel) for channel in sorted(self._reporting))
 
     def receive(self, data: bytes) -> bytes:
         return b"".join(map(self._take, data))

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 
-from flowhand.modules.hand.boards.link import Link
+from flowhand.modules.hand.boards.link import MAX_REPLY, Link
 from flowhand.modules.hand.boards.protocols.board import VOTES, Board, Goals, ServoFault, Setup, seven_bit, vote
 
 REPORT_ANALOG, ANALOG, SET_MODE, VERSION, RESET = 0xC0, 0xE0, 0xF4, 0xF9, 0xFF
@@ -17,6 +17,9 @@ INTERVAL_MS = 10  # sixteen channels take 8.3 ms on the wire
 BOOTLOADER_TIME = 2.0
 BOOT_TRIES = 70  # about 4 s, for the sketch to blink its version
 MAX_AGE = 0.06
+"""Seconds for which a report may still take part in a vote."""
+MAX_GAP = 0.25
+"""After this long unread, buffers on the way may be full of old reports."""
 
 _VERSION = re.compile(rb"\xf9\x02[\x00-\x7f]")
 _REPORT = re.compile(rb"([\xe0-\xef])([\x00-\x7f])([\x00-\x07])")
@@ -47,15 +50,15 @@ def parse_mapping(data: bytes) -> bytes | None:
     return found[1] if (found := _MAPPING.search(data)) else None
 
 
-def parse_scan(data: bytes, channels: Sequence[int], earlier: bytes = b"") -> tuple[list[int], bytes] | None:
+def parse_scan(data: bytes, channels: Sequence[int], earlier: bytes | None = None) -> tuple[list[int], bytes] | None:
     """Return the channels' values, and the last reports: too few for a vote, so that the next needs new ones.
 
     Reports stream with no time on them. The answer to a version query marks the present in that stream: what follows
-    it is new. Without `earlier` reports, which are known to be recent, all must follow it.
+    it is new. `earlier` holds recent reports. If it is None, even those just before the mark are not believed.
     """
     if (present := parse_version(data)) is None:
         return None
-    stream = earlier + data if earlier else data[present:]
+    stream = data[present:] if earlier is None else earlier + data
     reports = [found[0] for found in _REPORT.finditer(stream)][-(VOTES + 1) * len(channels) :]
     values = [[low | high << 7 for head, low, high in reports if head == ANALOG | channel] for channel in channels]
     if any(len(seen) < VOTES for seen in values):
@@ -101,17 +104,18 @@ class Firmata(Board):
         self.link.send(b"".join(analog_write(*goal) for goal in goals.items()))
 
     def read(self) -> dict[int, int]:
-        earlier = self._reports + self.link.receive()
-
-        def parse(data: bytes) -> tuple[list[int], bytes] | None:
-            recent = time.monotonic() - self._reported < MAX_AGE
-            return parse_scan(data, self.setup.sensors, earlier if recent else b"")
-
-        # The reply queues behind an arming, 14 bytes a servo at most, and the reports that follow take three rounds.
+        self._reports = (self._reports + self.link.receive())[-MAX_REPLY:]
+        # The answer queues behind an arming, 14 bytes a servo at most, and the reports after it take three rounds.
         size = 14 * len(self.setup.servos) + VOTES * INTERVAL_MS * self.link.baud // 10_000
-        readings, self._reports = self.link.ask(bytes([VERSION]), parse, size)
-        self._reported = time.monotonic()
-        return dict(zip(self.setup.sensors, readings, strict=True))
+        return dict(zip(self.setup.sensors, self.link.ask(bytes([VERSION]), self._parse, size), strict=True))
+
+    def _parse(self, data: bytes) -> list[int] | None:
+        age = time.monotonic() - self._reported
+        earlier = self._reports if age < MAX_AGE else b"" if age < MAX_GAP else None
+        if (scan := parse_scan(data, self.setup.sensors, earlier)) is None:
+            return None
+        self._reports, self._reported = scan[1], time.monotonic()
+        return scan[0]
 
     def relax(self) -> None:
         self.link.send(bytes([END_SYSEX]) + b"".join(bytes([SET_MODE, pin, OUTPUT_MODE]) for pin in self.setup.servos))

@@ -61,8 +61,8 @@ class Watched(Emulator):
 
     @property
     def grasping(self):
-        """Whether the hand is part of the way to closed."""
-        return 15 < np.max(self.angles - self.profile.posture("open")) < 50
+        """Whether the hand has been sent well away from open."""
+        return np.max(self.angles - self.profile.posture("open")) > 15
 
     def raw(self, posture):
         return self.wiring.servos.to_raw(self.profile.posture(posture))

@@ -81,16 +81,17 @@ def test_open_lets_go_of_an_object_at_once_and_then_relaxes():
         bench.place(Item("can", "cylinder", 80))
         tick_until(guard, lambda _: np.allclose(bench.angles, LUCS.posture("closed"), atol=0.5), bench.raw("closed"))
         sensed = bench.wiring.sensors.to_degrees(armed(guard))
-        joint = 1 + sensed[1:].argmin()
+        joint = np.argmax(LUCS.posture("closed")[:-1] - sensed)
         stopped, channel = len(bench.history), bench.wiring.servos.channels[joint]
         bench.went_limp()
         goals = bench.wiring.servos.to_degrees(
             [[goal] for _, at, goal in bench.history[stopped:] if at == channel and goal]
         )[:, joint]
-        assert goals[0] < sensed[joint] + 10 < 90, (
-            "it starts from where the object stopped the finger, not from 100 degrees"
+        assert goals[0] < sensed[joint] + 10 < LUCS.posture("closed")[joint], (
+            "it starts from where the object stopped the finger"
         )
-        assert np.all((np.diff(goals) < 0) & (np.diff(goals) > -8)) and goals[-1] == pytest.approx(0, abs=0.2)
+        assert np.all((np.diff(goals) < 0) & (np.diff(goals) >= -0.04 * LUCS.servos[joint].speed - 0.2))
+        assert goals[-1] == pytest.approx(LUCS.posture("open")[joint], abs=0.2)
 
 
 @pytest.mark.parametrize("board", ["Maestro", "Dynamixel"])
