@@ -49,6 +49,7 @@ class Context:
     resumed_from: Path | None = None
     confined: bool = False
     began_ns: int = 0  # files older than this are not this run's to overwrite
+    overwrite: bool = False  # unless the user has said so
     notify: Callable[..., None] = lambda *notice: None
     logger: Callable[[str], logging.Logger] = lambda path: logging.getLogger(f"flowhand.{path}")
 
@@ -214,7 +215,9 @@ class Module:
         if not path.is_relative_to(self.folder.resolve()):
             raise InputError(f"{name} is outside the run's folder; give a relative name, and the folder by --out")
         if not existing and path.is_file() and path.stat().st_ctime_ns < self._context.began_ns:
-            raise InputError(f"{path} was there before this run; choose another --out, or add --overwrite")
+            if not self._context.overwrite:
+                raise InputError(f"{path} was there before this run; choose another --out, or add --overwrite")
+            path.unlink()
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 

@@ -31,7 +31,7 @@ def pack(value: Any) -> bytes:
     return packed
 
 
-def unpack(data: bytes) -> Any:
+def unpack(data: bytes | memoryview) -> Any:
     try:
         return msgpack.unpackb(data, ext_hook=_decode, list_hook=_restore, strict_map_key=False)
     except (ValueError, TypeError, OverflowError, struct.error, msgpack.UnpackException) as error:

@@ -116,7 +116,11 @@ class Crew:
         errors = []
         for place in self.linked:
             place.patience, place.closing = 0.3, True
-            if place.busy and not place.lost:
+            if (
+                place.busy
+                and not place.lost
+                and not (self.aborted and isinstance(place, Worker) and place.child.pulse[0])
+            ):
                 with contextlib.suppress(FlowhandError):
                     place.collect()
             place.patience = 1.0 if self.aborted else None

@@ -15,7 +15,7 @@ from flowhand.errors import FlowhandError, InputError, RunError
 from flowhand.runtime import saving
 from flowhand.runtime.assembly import Assembly, Placing
 from flowhand.runtime.crew import Crew
-from flowhand.runtime.folder import describe_run, make_folder
+from flowhand.runtime.housing import Earlier, house
 from flowhand.runtime.journal import Journal
 from flowhand.runtime.lines import Step
 from flowhand.runtime.options import Options
@@ -98,7 +98,11 @@ class Engine:
             assembly = self.assembly = Assembly(self.flat, crew, placing, self.origin.files, self.origin.seed)
             if self._saved:
                 saving.check_fits(assembly, self._saved)
-            self._make_folder(name)
+            before = self.replay.header["resumed_from"] if self.replay else options.resume and options.resume.resolve()
+            host_folders = self._saved["host_folders"] if self._saved else {}
+            earlier = Earlier(str(before) if before else None, self.tick, host_folders)
+            self.folder, self._host_folders = house(assembly, self.origin, options, name, earlier)
+            self.journal.open(self.folder / "run.log")
             self._steps = assembly.bind(options.record)
             self._unfinished = {path for path, interface in assembly.interfaces.items() if interface.can_finish}
             crew.each("prepare")
@@ -106,7 +110,7 @@ class Engine:
                 played = self.replay.played if self.replay else ()
                 saving.restore(assembly, self._saved["modules"], played, self.notice)
             if options.record:
-                self._start_recording()
+                self._start_recording(earlier)
             self._saved = None
             for place, paths in crew.in_turn(assembly.plan.order):
                 self._started += paths
@@ -120,34 +124,12 @@ class Engine:
             if options.realtime or (paced and not self.replay):
                 self.pace()
 
-    def _make_folder(self, name: str) -> None:
-        options, saved = self.options, self._saved
-        resumed_from = self.replay.header["resumed_from"] if self.replay else options.resume
-        self._resumed_from = str(Path(resumed_from).resolve()) if resumed_from else None
-        if options.out and str(options.out.resolve()) in (self._resumed_from, self.replay and str(self.replay.folder)):
-            raise InputError(f"{options.out} is the earlier run's folder; choose another --out")
-        self.folder = make_folder(options.out, name, options.overwrite)
-        facts = {"name": name, "seed": self.origin.seed, "processes": self.assembly.processes}
-        began = describe_run(
-            self.folder, self.flat.document, facts | {"resumed_from": self._resumed_from}, self.origin.files
-        )
-        self.journal.open(self.folder / "run.log")
-        for place in self.crew.places.values():
-            if place.host is None:
-                place.call(
-                    "settle_in", str(self.folder), self._resumed_from, 0 if options.overwrite else began, self.tick
-                )
-            else:
-                made, earlier = self._host_folders.get(place.host), saved and saved["host_folders"].get(place.host)
-                folder = place.call("settle_in", made or self.folder.name, earlier, -1 if made else 0, self.tick)
-                self._host_folders[place.host] = folder
-
-    def _start_recording(self) -> None:
+    def _start_recording(self, earlier: Earlier) -> None:
         from flowhand.runtime.recording import Recorder
         from flowhand.runtime.replay import played_modules
 
         header = {"tick": self.tick, "origin": vars(self.origin), "played": played_modules(self.assembly)}
-        header |= {"start": self._saved, "resumed_from": self._resumed_from}
+        header |= {"start": self._saved, "resumed_from": earlier.folder}
         self.recorder = Recorder(self.folder, self.flat.tick_duration, header)
 
     def pace(self) -> None:
@@ -280,7 +262,7 @@ class Engine:
         self.last_state = self.crew.merged("snapshot")
         if self.saver:
             stop = None if self.stop_at == math.inf else self.stop_at
-            state = {"tick": self.tick, "stop": stop, "origin": copy.deepcopy(vars(self.origin))}
+            state: dict[str, Any] = {"tick": self.tick, "stop": stop, "origin": copy.deepcopy(vars(self.origin))}
             state |= {"async": self.background_paths(), "event_delays": saving.event_delays(self.assembly.plan)}
             self.saver.offer(state | {"modules": self.last_state, "host_folders": self._host_folders})
 

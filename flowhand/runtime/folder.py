@@ -15,6 +15,7 @@ from typing import Any
 from flowhand.errors import InputError, RunError
 
 VERSION = 1
+_OF_A_RUN = ("run.json", "graph.json", "run.log", "state.msgpack", "recording.mcap", "results.json", "report.html")
 _LIBRARIES = ("flowhand", "numpy", "scipy", "numba", "mujoco", "pyzmq", "msgpack")
 
 
@@ -40,7 +41,7 @@ def make_folder(out: Path | None, name: str, overwrite: bool) -> Path:
         if out is None:
             return new_folder(Path.cwd() / "runs", f"{safe_name(name)}-{datetime.datetime.now():%Y%m%d-%H%M%S}")
         out.mkdir(parents=True, exist_ok=True)
-        for taken in ("run.json", "graph.json", "run.log", "state.msgpack", "recording.mcap"):
+        for taken in _OF_A_RUN:
             if overwrite:
                 (out / taken).unlink(missing_ok=True)
             elif (out / taken).exists():

@@ -34,7 +34,7 @@ class Recorder:
             self._file = self._path.open("wb")
             self._writer: Any = Writer(self._file)
             self._writer.start(library="flowhand")
-            self._add(HEADER, header["tick"], seal(FORMAT, VERSION, header))
+            self._add(HEADER, header["tick"], b"".join(seal(FORMAT, VERSION, header)))
         self.flush(header["tick"])
 
     def ports(self, tick: int, records: dict[str, bytes]) -> None:

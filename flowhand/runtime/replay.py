@@ -56,7 +56,7 @@ def played_modules(assembly: Assembly) -> dict[str, Any]:
 
 class Replay:
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
-        self.folder, self.header = folder, read_header(folder)
+        self.header = read_header(folder)
         self.played: dict[str, Any] = self.header["played"]
         self._settings = settings
         self._records = read_records(folder, (CHANGES, JOBS, *(f"{path}." for path in self.played)))

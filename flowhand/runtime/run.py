@@ -254,4 +254,6 @@ def replay(
 def replay_engine(folder: str | Path, options: Options) -> Engine:
     from flowhand.runtime.replay import Replay
 
+    if options.out and options.out.resolve() == Path(folder).resolve():
+        raise InputError(f"{folder} is the recorded run's folder; choose another --out")
     return Engine(None, options, Replay(Path(folder).resolve(), options.settings))

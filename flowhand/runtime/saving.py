@@ -1,39 +1,54 @@
 """The saved state of a whole run: one file, replaced atomically."""
 
 import hashlib
+import itertools
 import logging
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from flowhand.archive import atomic_write
 from flowhand.errors import FlowhandError, InputError
 from flowhand.graph.plan import Plan
-from flowhand.net.codec import Malformed, pack, unpack
+from flowhand.net.codec import pack, packer, unpack
 from flowhand.runtime.assembly import Assembly
 from flowhand.runtime.schedule import owner
 
 FILE = "state.msgpack"
 FORMAT = "flowhand state"
 VERSION = 1
+_DIGEST_BYTES = len(pack(bytes(32)))
 
 
-def seal(kind: str, version: int, content: dict[str, Any]) -> bytes:
-    body = pack(content)
-    return pack({"format": kind, "version": version, "sha256": hashlib.sha256(body).digest(), "body": body})
+def seal(kind: str, version: int, content: dict[str, Any]) -> Iterator[bytes]:
+    """Yield a label, the content, and the SHA-256 of both: three msgpack values, in pieces so that no copy is whole."""
+    digest = hashlib.sha256()
+    for piece in itertools.chain([pack({"format": kind, "version": version})], _pieces(content, depth=3)):
+        digest.update(piece)
+        yield piece
+    yield pack(digest.digest())
+
+
+def _pieces(value: Any, depth: int) -> Iterator[bytes]:
+    if not (depth and type(value) is dict):
+        yield pack(value)
+        return
+    yield packer().pack_map_header(len(value))
+    for key, item in value.items():
+        yield pack(key)
+        yield from _pieces(item, depth - 1)
 
 
 def unseal(data: bytes, kind: str, version: int, path: Path) -> dict[str, Any]:
-    try:
-        outer = unpack(data)
-        if outer["format"] == kind and outer["version"] > version:
-            raise InputError(f"{path} is in version {outer['version']} of its format; upgrade flowhand to read it")
-        if outer["format"] == kind and hashlib.sha256(outer["body"]).digest() == outer["sha256"]:
-            return dict(unpack(outer["body"]))
-    except (Malformed, KeyError, TypeError, IndexError):
-        pass
-    raise InputError(f"{path} is damaged, or is not a {kind} file")
+    label = pack({"format": kind, "version": version})
+    found = data[len(label) - 1] if data.startswith(label[:-1]) and len(data) > len(label) else None
+    if found is not None and found > version:
+        raise InputError(f"{path} is in version {found} of its format; upgrade flowhand to read it")
+    sealed = memoryview(data)[:-_DIGEST_BYTES]
+    if found is None or pack(hashlib.sha256(sealed).digest()) != data[-_DIGEST_BYTES:]:
+        raise InputError(f"{path} is damaged, or is not a {kind} file")
+    return dict(unpack(sealed[len(label) :]))
 
 
 def read_state(folder: Path) -> dict[str, Any]:
@@ -62,7 +77,7 @@ class Saver:
         with self._lock:
             if (state := self._waiting) is not None and state is not self._written:
                 with atomic_write(self.path) as file:
-                    file.write(seal(FORMAT, VERSION, state))
+                    file.writelines(seal(FORMAT, VERSION, state))
                 self._written, self.tick = state, state["tick"]
 
     def write_later(self) -> None:

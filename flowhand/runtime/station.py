@@ -20,7 +20,7 @@ from flowhand.net.codec import pack, unpack
 from flowhand.ports import Port
 from flowhand.runtime import glance, inspection, replacing
 from flowhand.runtime.cell import Cell
-from flowhand.runtime.folder import new_folder
+from flowhand.runtime.folder import new_folder, safe_name
 from flowhand.runtime.lines import EventLine, Line, SignalLine, line_bytes
 from flowhand.runtime.recipe import (
     Confinement,
@@ -102,21 +102,21 @@ class Station:
         return Cell(module, recipe, number, self.name)
 
     @command
-    def settle_in(self, folder: str, resumed_from: str | None, began_ns: int, tick: int) -> str:
-        """Learn the run's folder. A host makes one of its own, and returns the name to resume from."""
-        context = self.context
+    def settle_in(self, folder: str, resumed_from: str | None, tick: int, began_ns: int, overwrite: bool) -> None:
         if self.confinement:
-            runs = self.confinement.folder / "runs"
-            context.folder = runs / Path(folder).name if began_ns < 0 else new_folder(runs, Path(folder).name)
-            context.resumed_from = runs / Path(resumed_from).name if resumed_from else None
-            if not all(
-                path.resolve().parent == runs.resolve() for path in (context.folder, context.resumed_from) if path
-            ):
-                raise InputError("a run's folder must be inside the host's")
-        else:
-            context.folder, context.began_ns = Path(folder), began_ns
-            context.resumed_from = Path(resumed_from) if resumed_from else None
-        context.tick = tick
+            raise InputError("a host chooses its own folder")
+        context = self.context
+        context.folder, context.resumed_from = Path(folder), Path(resumed_from) if resumed_from else None
+        context.tick, context.began_ns, context.overwrite = tick, began_ns, overwrite
+
+    @command
+    def settle_on_host(self, name: str, resumed_from: str | None, tick: int, make: bool) -> str:
+        """Take a folder of this name among the host's runs, or `make` a new one like it. Return its name."""
+        if self.confinement is None:
+            raise InputError("this process is not on a host")
+        context, runs = self.context, self.confinement.folder / "runs"
+        context.folder = new_folder(runs, safe_name(name[:60])) if make else runs / safe_name(name)
+        context.resumed_from, context.tick = runs / safe_name(resumed_from) if resumed_from else None, tick
         return context.folder.name
 
     @command

@@ -217,3 +217,18 @@ def test_a_top_setting_reaches_a_swapped_module_on_resume():
         first.swap("A", f"{HERE}:Walk", size=3)
     resumed = finished(None, resume=first.folder, settings={"push": 7}, ticks=1)
     assert resumed.status()["modules"]["A"]["parameters"] == {"size": 3, "gain": 7}
+
+
+def test_a_save_from_a_later_release_is_refused_by_its_version(monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(saving, "VERSION", 2)
+        folder = finished(graph(module("Walk", "A")), ticks=1).folder
+    with pytest.raises(fh.InputError, match="version 2 of its format"):
+        fh.launch(resume=folder)
+
+
+def test_overwrite_replaces_a_growing_file():
+    source = graph(module("Walk", "A"), module("OutputFile", "Log", filename="a.csv"), ("A.OUTPUT", "Log.INPUT", 0))
+    finished(source, ticks=5, out="out")
+    finished(source, ticks=2, out="out", overwrite=True)
+    assert len(Path("out/a.csv").read_text().splitlines()) == 3
