@@ -57,6 +57,7 @@ def _pictures(station: "Station", path: str) -> Any:
         return False
     drawn = inspection.pictures(station, [path]).get(path)
     for kind, fields in drawn if isinstance(drawn, list) else ():
-        if key := {"Image": "values", "Curve": "y"}.get(kind):
-            fields[key], fields["steps"] = thin(np.asarray(fields[key]))
+        key = {"Image": "values", "Curve": "y"}.get(kind)
+        if isinstance(fields.get(key), np.ndarray):
+            fields[key], fields["steps"] = thin(fields[key])
     return drawn

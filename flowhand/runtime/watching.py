@@ -35,7 +35,8 @@ def look(run: "Run", items: list[list[Any]], after: int) -> dict[str, Any]:
         behind, margin = _slack(engine) <= 0, min(MARGIN, engine.flat.tick_duration / 5)
         for kind, name, expected, overdue in items:
             # A run that cannot keep its pace has no slack to wait for, and its page must not stay blank.
-            if 1.5 * expected + margin < _slack(engine) or (overdue and (behind or kind != "pictures")):
+            needed = (1.0 if overdue else 1.5) * expected + margin
+            if needed < _slack(engine) or (overdue and (behind or kind != "pictures")):
                 seen.append([kind, name, *_glance(run, kind, name)])
         return {"seen": seen, "seconds": perf_counter() - began}
 

@@ -52,14 +52,11 @@ def draw(graph: LiveGraph) -> Drawing:
         outline = next(module.iter(f"{_SVG}rect"))
         x, _, width, _ = boxes[module.attrib["data-module"]] = _rectangle(outline)
         for port in module.iterfind("*[@data-port]"):
-            # A name in small letters is hard to hit, so its half of the row takes the click.
-            left = x if port.attrib["data-side"] == "input" else x + width / 2
-            place = ports[port.attrib["data-port"]] = (
-                left + 2,
-                float(next(port.iter(f"{_SVG}text")).attrib["y"]) - 10.5,
-                width / 2 - 4,
-                14.5,
-            )
+            # Small letters are hard to hit, so a box round them takes the click.
+            label = next(port.iter(f"{_SVG}text"))
+            wide = min(12 + 6 * len("".join(label.itertext())), width - 4)
+            left = x + 2 if port.attrib["data-side"] == "input" else x + width - 2 - wide
+            place = ports[port.attrib["data-port"]] = left, float(label.attrib["y"]) - 10.5, wide, 14.5
             port.insert(0, ElementTree.fromstring(f'<rect xmlns="{_SVG[1:-1]}" class="target" {_at(place)}/>'))
     width, height = float(root.attrib.pop("width")), float(root.attrib.pop("height")) - _TITLE_HEIGHT
     root.set("viewBox", Drawing("", width, height, {}, {}).view_box)

@@ -23,6 +23,7 @@ class Figure:
     title: str = ""
     html: str = ""
     solids: list[list[Any]] | None = None  # for a Scene: each solid's kind, size, position, rotation and colour
+    warning: str = ""
 
 
 class Pictures:
@@ -129,16 +130,18 @@ class PortWatch:
     def figure(self, view: str, *, event: bool, tick_duration: float) -> Figure:
         view = view if view in self.views else next(iter(self.views), "")
         if (view, event) not in self._drawn:
-            self._drawn[view, event] = Figure(self._caption(event), self._html(view, tick_duration))
+            self._drawn[view, event] = Figure(self._caption(view, event), self._html(view, tick_duration))
         return self._drawn[view, event]
 
-    def _caption(self, event: bool) -> str:
+    def _caption(self, view: str, event: bool) -> str:
         facts = []
         if set(self._fields) == {""}:
             shape, values, steps = self._fields[""]
             facts.append(_brief(shape, values) if values.size == 1 else f"{_shape(shape)} values")
             if max(steps, default=1) > 1:
                 facts.append(f"1 in {_shape(steps)} shown")
+            if view == "trace" and not event and self._past[-1][0] - self._past[0][0] >= len(self._past):
+                facts.append("not every tick shown")
         return ", ".join([*facts, f"sent on tick {self._tick:,}"] if event and self._fields else facts)
 
     def _html(self, view: str, tick_duration: float) -> str:

@@ -46,6 +46,7 @@ class Page:
             with box("card log") as log:
                 with box("scroller"):
                     self._log = box("lines").props("role=log")
+                self._progress = ui.label().classes("progress")
                 with box("corner"):
                     icon_button("unfold_more", "Enlarge the log", lambda: log.classes(toggle="large"))
         background_tasks.create(self._follow())
@@ -57,7 +58,6 @@ class Page:
             self._state = ui.label("connecting").classes("state")
             self._tick = ui.label().classes("tick")
             self._pace = ui.label().classes("pace")
-            self._progress = ui.label().classes("progress")
             self._buttons = {
                 command: ui.button(command.title(), icon=icon, color=None, on_click=partial(self._do, command))
                 for command, icon in (
@@ -120,9 +120,8 @@ class Page:
         pace = f"{1 / status['tick_duration']:.4g} Hz" if status["pacing"] else ""
         late = status["pacing"] and status["pacing"]["overruns"]
         self._pace.text = f"{pace}, {late:,} late" if late else pace
-        self._progress.text = "   ".join(
-            _progress(path, *it["progress"]) for path, it in status["modules"].items() if it["progress"]
-        )
+        going_on = (_progress(path, *it["progress"]) for path, it in status["modules"].items() if it["progress"])
+        self._progress.text = "\n".join(going_on)
         for command, button in self._buttons.items():
             button.enabled = going and {"pause": "paused", "resume": "running"}.get(command) != state
         self._banner.text = self._news(status)

@@ -9,7 +9,7 @@ const SHAPES = {
   capsule: ([radius, half]) => new THREE.CapsuleGeometry(radius, 2 * half, 6, 20).rotateX(Math.PI / 2),
 };
 const UP = new THREE.Vector3(0, 0, 1);
-const FROM_VIEW = new THREE.Matrix4().lookAt(new THREE.Vector3(-0.12, 0.8, 0.62), new THREE.Vector3(), UP);
+const FROM_VIEW = new THREE.Matrix4().lookAt(new THREE.Vector3(-0.1, 0.62, 0.78), new THREE.Vector3(), UP);
 const TO_VIEW = FROM_VIEW.clone().invert();
 
 export default {

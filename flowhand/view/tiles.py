@@ -1,11 +1,11 @@
 """The tiles at the top of the page: every module's pictures, and the ports that have been clicked."""
 
+import dataclasses
 import math
-from functools import partial
+from functools import lru_cache, partial
 
 from nicegui import ui
 
-from flowhand.view import plots
 from flowhand.view.figures import Figure
 from flowhand.view.live_graph import LiveGraph
 from flowhand.view.watcher import Key, Watcher
@@ -34,13 +34,14 @@ class Tile(ui.element):
                 self._title = ui.label().classes("caption")
                 self.views = ui.select([]).props("dense borderless options-dense behavior=menu aria-label=View")
                 self.views.set_visibility(False)
+            self._warning = ui.label().classes("note warning")
             self._body = markup("body")
 
     def show(self, figure: Figure) -> None:
         if figure == self._figure:
             return
         self._figure = figure
-        self._title.text = figure.title
+        self._title.text, self._warning.text = figure.title, figure.warning
         self._body.content = figure.html
         self._body.visible = figure.solids is None
         if figure.solids is not None:
@@ -65,12 +66,13 @@ class Board:
         self.closed: set[str] = set()
         self._graph: LiveGraph | None = None
         self._unseen: set[str] = set()
-        self._filled = False
+        self._untouched = True
         self._tiles: dict[tuple[Key, int], Tile] = {}
         self._grid = box("board")
 
     def toggle(self, key: Key) -> None:
         kind, name = key
+        self._untouched = False
         if kind == "pictures":
             self.closed ^= {name}
         elif name in self.ports:
@@ -101,9 +103,8 @@ class Board:
             if path not in self.closed
             for index, figure in enumerate(self._pictures(path))
         }
-        if not self._filled and not self._unseen:
-            self._filled = True
-            self.ports += [name for name in _telling_ports(graph, FIRST_TILES - len(figures)) if name not in self.ports]
+        if self._untouched and not self._unseen:  # ports fill the room that pictures leave
+            self.ports = list(_telling_ports(graph, FIRST_TILES - len(figures)))
         self._arrange([*figures, *((("port", name), 0) for name in self.ports)])
         for place, figure in figures.items():
             self._tiles[place].show(figure)
@@ -114,11 +115,11 @@ class Board:
             tile.show(watch.figure(tile.views.value, event=event, tick_duration=graph.flat.tick_duration))
 
     def _pictures(self, path: str) -> list[Figure]:
-        pictures = self._watcher.pictures[path]
-        if (cost := self._watcher.too_slow(path)) and pictures.has_hook:
-            message = f"Drawing this takes {duration(cost)}, more than the ticks leave over. Pause to see it."
-            return [Figure("", plots.note(message))]
-        return pictures.figures or [Figure("", plots.note("Nothing to show yet"))] * bool(pictures.has_hook)
+        figures = self._watcher.pictures[path].figures
+        if cost := self._watcher.too_slow(path):
+            warning = f"Out of date: it takes {duration(cost)} to draw, more than the ticks leave. Pause to update it."
+            return [dataclasses.replace(figure, warning=warning) for figure in figures]
+        return figures
 
     def _arrange(self, places: list[tuple[Key, int]]) -> None:
         if places == list(self._tiles):
@@ -132,6 +133,7 @@ class Board:
         self._grid.style(f"--columns: {len(places) if len(places) <= 4 else 3 if len(places) <= 6 else 4}")
 
 
+@lru_cache(FIRST_TILES + 1)
 def _telling_ports(graph: LiveGraph, count: int) -> list[str]:
     """Return the outputs to show unasked: those latest in the graph's order, and signals with several values first."""
     outputs = graph.plan.outputs

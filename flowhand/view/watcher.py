@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import math
-import statistics
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
@@ -39,12 +38,12 @@ class _Item:
     due: float = 0.0
     refusals: int = 0
     refused_since: float = math.inf
-    # The first look at anything is slow, and says little about the next.
-    costs: deque[float] = field(default_factory=lambda: deque([0.0, 0.0], maxlen=3))
+    # One slow look says little about the next: it may have filled a cache.
+    costs: deque[float] = field(default_factory=lambda: deque([0.0], maxlen=3))
 
     @property
     def cost(self) -> float:
-        return statistics.median(self.costs)
+        return min(self.costs)
 
 
 class Watcher:

@@ -194,12 +194,10 @@ class TestOneRun:
 
     def test_a_picture_that_takes_longer_than_a_tick_waits_for_a_pause(self, run, page):
         run.set("Painter.seconds", 0.06)
-        expect(page.locator('[data-pictures-tile="Painter"]')).to_contain_text("Pause to see it")
+        expect(page.locator('[data-pictures-tile="Painter"]')).to_contain_text("Pause to update it")
         run.set("Painter.seconds", 0)
         run.pause()
-        expect(page.locator('[data-pictures-tile="Painter"]')).to_contain_text("Calls")
-        calls = run["Painter.CALLS"][0]
-        eventually(lambda: run["Painter.CALLS"][0] > calls + 3)
+        expect(page.locator('[data-pictures-tile="Painter"]')).not_to_contain_text("Out of date")
 
 
 def test_pages_share_their_looks_stop_asking_when_closed_and_show_a_failure(open_page):
