@@ -22,6 +22,10 @@ def _chance(name: str, help: str) -> Callable[[Any], Any]:
     return click.option(name, type=click.FloatRange(0, 1), default=0.0, metavar="CHANCE", help=help)
 
 
+def _which_hand(command: Callable[..., None]) -> Callable[..., None]:
+    return _board(_port(_profile(_joints(_host(command)))))
+
+
 @click.group()
 def hand() -> None:
     """Find, calibrate, test or emulate a real hand."""
@@ -59,11 +63,7 @@ def emulate(**options: Any) -> None:
 
 
 @hand.command(epilog=_CHOICES)
-@_board
-@_port
-@_profile
-@_joints
-@_host
+@_which_hand
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The profile to write.")
 def calibrate(**options: Any) -> None:
     """Calibrate a hand joint by joint, and write its profile. Only the joint in hand has power.
@@ -76,11 +76,7 @@ def calibrate(**options: Any) -> None:
 
 
 @hand.command(epilog=_CHOICES)
-@_board
-@_port
-@_profile
-@_joints
-@_host
+@_which_hand
 def test(**options: Any) -> None:
     """Open the hand, move each joint a little, and check that its own sensor follows. The hand must be empty."""
     from flowhand.modules.hand.cli.checking import check

@@ -28,6 +28,8 @@ class Bus(Board):
 
     servo_channels = sensor_channels = range(253)
     own_encoders = True
+    positions = range(4096)
+    advice = "Check the servos' power, and that the profile has their ids and baud rate."
     address_size: ClassVar[int]
     torque_enable: ClassVar[Register]
     goal_position: ClassVar[Register]

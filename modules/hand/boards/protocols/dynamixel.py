@@ -68,8 +68,6 @@ def frames(data: bytes) -> Iterator[tuple[Packet, bool, int]]:
 
 class Dynamixel(Bus):
     baud = 57600
-    positions = range(4096)
-    advice = "Check the servos' power, and that the profile has their ids and baud rate."
     address_size = 2
     torque_enable, goal_position, present_position = TORQUE_ENABLE, GOAL_POSITION, PRESENT_POSITION
     pack = staticmethod(pack)

@@ -39,8 +39,6 @@ def frames(data: bytes) -> Iterator[tuple[Packet, int]]:
 
 class Feetech(Bus):
     baud = 1_000_000
-    positions = range(4096)
-    advice = "Check the servos' power, and that the profile has their ids and baud rate."
     address_size = 1
     torque_enable, goal_position, present_position = TORQUE_ENABLE, GOAL_POSITION, PRESENT_POSITION
     pack = staticmethod(pack)
