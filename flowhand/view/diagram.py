@@ -20,6 +20,7 @@ _TITLE_HEIGHT = 20  # the page's header has the name already
 _CLICK = (
     """(event) => emit(...["port", "module"].map((kind) => event.target.closest(`[data-${kind}]`)?.dataset[kind]))"""
 )
+_REVEAL = """document.querySelector(".marks .selected")?.scrollIntoView({block: "nearest", inline: "nearest"})"""
 ElementTree.register_namespace("", _SVG.strip("{}"))
 
 Rectangle = tuple[float, float, float, float]
@@ -77,6 +78,7 @@ class Diagram:
         self._on_module, self._on_port = on_module, on_port
         self._drawing: Drawing | None = None
         self._shown: object = None
+        self._selected = ""
         self._zoom = 1.0
         with box("card diagram"):
             with box("scroller"), box("sheet") as self._sheet:
@@ -101,9 +103,12 @@ class Diagram:
             self._shown = shown
             marks = "".join(_marks(self._drawing, status, selected, watched))
             self._marks.content = f'<svg viewBox="{self._drawing.view_box}">{marks}</svg>'
+            if selected != self._selected:
+                self._selected = selected
+                ui.run_javascript(_REVEAL)
 
     def _magnify(self, factor: float) -> None:
-        self._zoom = min(max(self._zoom * factor, 1.0), 64.0)
+        self._zoom = min(max(self._zoom * factor, 1 / 32), 32.0)
         self._sheet.style(f"--zoom: {self._zoom}")
 
     def _click(self, event: events.GenericEventArguments) -> None:

@@ -40,6 +40,7 @@ class Field:
     ) -> None:
         self._kind, self._apply, self._locked = param["kind"], apply, locked
         self._known = ""
+        self._value: Any = None
         self._choices = ["true", "false"] if self._kind == "bool" else [as_text(it, "") for it in param["choices"]]
         self._control: ui.select | ui.input
         with box("field") as self._row:
@@ -54,7 +55,8 @@ class Field:
             self._message = ui.label().classes("message")
         self._row.props.update({"data-parameter": name, "title": param["help"]})
         self._control.props("dense outlined hide-bottom-space").props["aria-label"] = name
-        self._control.props["suffix"] = "at start" if locked else "required" if param["required"] else bounds(param)
+        self._control.props["suffix"] = "at start" if locked else bounds(param)
+        self._control.props["placeholder"] = "required" if param["required"] else ""
 
     @property
     def edited(self) -> str | None:
@@ -63,7 +65,9 @@ class Field:
 
     def show(self, value: Any) -> None:
         """Follow the module's value, but never over what the person is typing."""
-        shown = as_text(value, self._kind)
+        if isinstance(value, list) and value == self._value:  # a long array takes a while to write out
+            return
+        self._value, shown = value, as_text(value, self._kind)
         put(self._control, "readonly", self._locked or len(shown) > MAX_EDITABLE)
         if len(shown) > MAX_EDITABLE:
             shown = shown[:200] + "\N{HORIZONTAL ELLIPSIS}"
@@ -95,6 +99,6 @@ class Field:
             put(self._row, "data-state", "refused")
             self._message.text = str(error).removeprefix("set: ")
         else:
-            self._known = typed
+            self._known, self._value = typed, None
             self.show(value)
             self._mark()

@@ -47,15 +47,15 @@ def test_haptic_live_moves_takes_a_parameter_and_a_swap_and_stops_from_the_page(
 
     expect(page.locator('[data-process="robot"]')).to_be_visible()
     expect(page.locator('[data-timing="Rig.Robot.Hand"]')).to_have_text(re.compile(r"\d [µm]s"))
-    angles = page.locator('[data-port-tile="Rig.Robot.SensoryDriver.ANGLES"] .rows b')
-    expect(angles).to_have_count(11)
-    expect(angles.nth(3)).to_have_text(re.compile(r"^[4-9]\d\."))  # the finger closes
-    closed = page.locator(".scene canvas").screenshot()
-    expect(angles.nth(3)).to_have_text(re.compile(r"^-?\d\."))  # and opens
-    assert page.locator(".scene canvas").screenshot() != closed
     network = page.locator('[data-pictures-tile="Map"]')
     expect(network).to_contain_text(re.compile(r"SOM, 225 neurons.*(cylinder|block) \d+"))
     expect(network.locator(".marked")).to_be_visible()
+    angles = page.locator('[data-port-tile="Rig.Robot.SensoryDriver.ANGLES"] .rows b')
+    expect(angles).to_have_count(11)
+    first = float(angles.nth(3).inner_text())
+    eventually(lambda: abs(float(angles.nth(3).inner_text()) - first) > 20)  # degrees
+    scene = page.locator(".scene canvas").screenshot
+    eventually(lambda: len({scene() for _ in range(3)}) == 3)
     page.locator('[data-pictures-tile="Rig.Robot.Hand"]').hover()
     page.locator('[data-pictures-tile="Rig.Robot.Hand"]').get_by_label("Close").click()  # WebGL in software is dear
 

@@ -18,7 +18,7 @@ import flowhand as fh
 from flowhand.net.control import request
 from tests.view.browser import chromium
 
-SECONDS = 15
+SECONDS = 18
 NAME = "view-bench"
 PORTS = ["Wave.OUTPUT", "Field.OUTPUT", "Stage0.OUTPUT", "Stage9.OUTPUT", "Total.OUTPUT"]
 COUNT_FRAMES = """window.frames_seen = 0;
@@ -99,6 +99,10 @@ def main() -> None:
             *both, frames, safe = measure(browser, arguments, ports, SECONDS)
             alone, watched = (f"{missed:.0f} of {ticks:,.0f} ticks missed" for _, ticks, missed in both)
             print(f"| {name} | {alone} | {watched} | none missed | {frames:.0f} | {safe:.0f} ms |", flush=True)
+        *both, frames, safe = measure(browser, ["chain.json"], PORTS, SECONDS / 3)
+        free, slowed = (ticks / seconds for seconds, ticks, _ in both)
+        rates = f"{free:,.0f} ticks/s | {slowed:,.0f} ticks/s ({slowed / free:.2f} x)"
+        print(f"| the 23 modules, unpaced | {rates} | | {frames:.0f} | {safe:.0f} ms |")
 
 
 if __name__ == "__main__":

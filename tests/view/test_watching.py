@@ -1,0 +1,72 @@
+import contextlib
+import threading
+
+import pytest
+
+import flowhand as fh
+from flowhand.net.codec import unpack
+from flowhand.net.control import Connection, Gone, request
+from flowhand.view.diagram import draw
+from flowhand.view.live_graph import LiveGraph
+from tests.commands import eventually
+from tests.view.parts import graph
+
+
+def look(run, *items):
+    found = unpack(request(run.name, "look", items=list(items), after=0))
+    return {name: seen for _, name, seen, _ in found["seen"]}
+
+
+def test_a_paced_run_gives_only_what_fits_before_its_next_tick():
+    with fh.launch(graph(side=2, tick_duration=30), realtime=True) as run:
+        run.resume()
+        eventually(lambda: run.tick)
+        slow, quick = ["pictures", "Painter", 31.0, True], ["pictures", "Source", 0.001, False]
+        assert list(look(run, slow, quick)) == ["Source"]
+        run.pause()
+        assert list(look(run, slow, quick)) == ["Painter", "Source"]
+
+
+def test_a_run_that_is_stuck_in_a_tick_says_where():
+    entered, freed = threading.Event(), threading.Event()
+
+    class Stuck(fh.Module):
+        def tick(self):
+            entered.set()
+            freed.wait()
+
+    with fh.launch({"modules": [{"class": Stuck, "name": "Slow"}]}) as run:
+        run.resume()
+        entered.wait()
+        try:
+            assert look(run, ["pictures", "Slow", 0, True])[""]["waiting_for"] == "Slow"
+            assert list(unpack(request(run.name, "graph"))["modules"]) == ["Slow"]
+        finally:
+            freed.set()
+
+
+def test_a_port_on_a_host_is_read_there_and_drawn_in_its_frame(host):
+    modules = [{"class": "Constant", "name": "Far", "data": list(range(5000)), "host": "bench"}]
+    with fh.launch({"modules": modules}, hosts={"bench": host.address}) as run:
+        run.step()
+        shape, values, steps = look(run, ["port", "Far.OUTPUT", 0, False])["Far.OUTPUT"]["fields"][""]
+        assert (shape, values.tolist(), steps) == ((5000,), list(range(0, 5000, 3)), [3])
+        assert 'data-host="bench"' in draw(LiveGraph(unpack(request(run.name, "graph")))).svg
+
+
+def test_an_answer_reaches_only_the_question_that_was_shown():
+    with fh.launch(graph(side=2), settings={"Source.mode": "asking"}, single_process=True) as run:
+        run.step()
+        with pytest.raises(fh.InputError, match="answered already"):
+            request(run.name, "answer", question="Is the last object gone?", text="")
+        assert run.question is not None
+
+
+def test_a_connection_never_drives_a_later_run_of_the_same_name():
+    small = {"modules": [{"class": "Oscillator", "name": "Wave"}]}
+    with contextlib.closing(Connection("same")) as connection:
+        with fh.launch(small, name="same"):
+            assert connection.request("step", n=2) == 2
+        with fh.launch(small, name="same") as later, pytest.raises(Gone):
+            connection.request("step", n=2)
+        assert later.tick == 0
