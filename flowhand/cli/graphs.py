@@ -1,7 +1,9 @@
 """Commands that read a graph without running it: check, draw and convert."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +12,10 @@ from flowhand.cli.columns import columns, counted
 from flowhand.cli.text import printable
 from flowhand.errors import InputError
 
+if TYPE_CHECKING:
+    from flowhand.graph.plan import Plan
+
+_PLAIN_ROUTES = 10
 _isolate = click.option("--isolate", is_flag=True, help="Place the modules as `run --isolate` would.")
 _single_process = click.option("--single-process", is_flag=True, help="Place them as `run --single-process` would.")
 _overwrite = click.option("--overwrite", is_flag=True, help="Replace the output file if it exists.")
@@ -22,7 +28,6 @@ _overwrite = click.option("--overwrite", is_flag=True, help="Replace the output 
 @_single_process
 def check(graph: str, settings: dict[str, str], isolate: bool, single_process: bool) -> None:
     """List a graph's mistakes, or show its order, placement and latencies."""
-    from flowhand.graph.latency import MAX_ROUTES, routes
     from flowhand.runtime.assembly import inspect
 
     found = inspect(graph, settings, isolate=isolate, single_process=single_process)
@@ -37,22 +42,38 @@ def check(graph: str, settings: dict[str, str], isolate: bool, single_process: b
     ]
     click.echo(f"\nOrder and placement\n{columns(('#', 'Module', 'Class', 'Process', 'Host'), order)}")
 
-    listed, complete = routes(plan)
-    rows = [
-        (
-            _span(route.shortest, route.longest),
-            _span(route.shortest * flat.tick_duration, route.longest * flat.tick_duration),
-            _chain(route.modules) + " (loop)" * route.is_loop,
-        )
-        for route in listed
-    ]
-    if rows:
-        title = (
-            "" if complete else f" (too many paths to list; the quickest from source to end, for up to {MAX_ROUTES})"
-        )
-        click.echo(f"\nLatency{title}\n{columns(('Ticks', 'Seconds', 'Path'), rows)}")
+    if latency := _latency(plan, flat.tick_duration):
+        click.echo(f"\n{latency}")
     if found.notes:
         click.echo("\nUnused attributes\n" + "\n".join(f"  {printable(note)}" for note in found.notes))
+
+
+def _latency(plan: "Plan", tick_duration: float) -> str:
+    from flowhand.graph.latency import MAX_ROUTES, merged, routes
+
+    listed, complete = routes(plan)
+    title = "" if complete else f" (too many paths to list; the quickest from source to end, for up to {MAX_ROUTES})"
+    lines: list[tuple[tuple[int, int], Sequence[str]]] = [((r.shortest, r.longest), r.modules) for r in listed]
+    if complete and len(listed) > _PLAIN_ROUTES:
+        counts = Counter(path.rpartition(".")[2] for path in plan.order)
+        names = {path: name if counts[name := path.rpartition(".")[2]] == 1 else path for path in plan.order}
+        lines = [
+            (ticks, [_choice([names.get(path, "") for path in place]) for place in pattern])
+            for ticks, patterns in merged(listed).items()
+            for pattern in patterns
+        ]
+        if len(lines) < len(listed):
+            title = f" of {len(listed)} paths, where {{A | B}} is either module and [A] may be skipped"
+    rows = [
+        (_span(low, high), _span(low * tick_duration, high * tick_duration), _chain(chain))
+        for (low, high), chain in sorted(lines, key=lambda line: line[1][0] == line[1][-1])
+    ]
+    return f"Latency{title}\n{columns(('Ticks', 'Seconds', 'Path'), rows)}" if rows else ""
+
+
+def _choice(names: Sequence[str]) -> str:
+    text = " | ".join(filter(None, names))
+    return text if len(names) == 1 else f"[{text}]" if "" in names else f"{{{text}}}"
 
 
 def _span(low: float, high: float) -> str:
@@ -60,7 +81,8 @@ def _span(low: float, high: float) -> str:
 
 
 def _chain(modules: Sequence[str]) -> str:
-    return " -> ".join(modules if len(modules) <= 12 else [*modules[:5], f"({len(modules) - 10} more)", *modules[-5:]])
+    shown = modules if len(modules) <= 12 else [*modules[:5], f"({len(modules) - 10} more)", *modules[-5:]]
+    return " -> ".join(shown) + " (loop)" * (modules[0] == modules[-1])
 
 
 @click.command()

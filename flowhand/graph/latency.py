@@ -8,6 +8,7 @@ from flowhand.graph.plan import Plan
 
 MAX_ROUTES = 100
 Edges = dict[str, dict[str, tuple[int, int]]]  # source module -> target module -> shortest and longest delay
+Pattern = tuple[tuple[str, ...], ...]  # for each place on a path, the modules that may stand there; "" is none
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,28 @@ def routes(plan: Plan) -> tuple[list[Route], bool]:
     complete = found is not None
     paths = list(itertools.islice(_quickest_paths(edges, sources), MAX_ROUTES)) if found is None else found
     return sorted((_route(edges, path) for path in paths), key=lambda route: route.is_loop), complete
+
+
+def merged(listed: Sequence[Route]) -> dict[tuple[int, int], list[Pattern]]:
+    """Return, for each latency, patterns that together stand for exactly its routes."""
+    groups: dict[tuple[int, int], list[Pattern]] = {}
+    for route in listed:
+        patterns = groups.setdefault((route.shortest, route.longest), [])
+        pattern: Pattern = tuple((module,) for module in route.modules)
+        while pair := next(((other, both) for other in patterns if (both := _union(other, pattern))), None):
+            patterns.remove(pair[0])
+            pattern = pair[1]
+        patterns.append(pattern)
+    return groups
+
+
+def _union(a: Pattern, b: Pattern) -> Pattern | None:
+    """Return one pattern for two that differ in a single place between their ends, which one of them may lack."""
+    for place in range(1, max(len(a), len(b)) - 1):
+        x, y = (p if len(p) >= max(len(a), len(b)) else (*p[:place], ("",), *p[place:]) for p in (a, b))
+        if x[:place] == y[:place] and x[place + 1 :] == y[place + 1 :]:
+            return (*x[:place], tuple(dict.fromkeys(x[place] + y[place])), *x[place + 1 :])
+    return None
 
 
 def _edges(plan: Plan) -> Edges:

@@ -1,4 +1,6 @@
-from flowhand.graph.latency import Route, routes
+import itertools
+
+from flowhand.graph.latency import Route, merged, routes
 from flowhand.runtime.assembly import inspect
 from tests.graph.helpers import COUNT, ROW, link, module, write
 
@@ -22,3 +24,16 @@ def test_a_graph_with_too_many_paths_gives_the_quickest():
         last = f"J{n}"
     (route,), complete = routes(inspect(write(*lines)).plan)
     assert (complete, route.shortest, len(route.modules)) == (False, 60, 121)
+
+
+def test_merged_paths_stand_for_every_path_and_no_other():
+    listed, _ = routes(inspect("haptic").plan)
+    groups = merged(listed)
+    expanded = [
+        Route(tuple(filter(None, modules)), *ticks)
+        for ticks, patterns in groups.items()
+        for pattern in patterns
+        for modules in itertools.product(*pattern)
+    ]
+    assert set(expanded) == set(listed)
+    assert sum(map(len, groups.values())) <= 10 < len(listed)
