@@ -181,7 +181,8 @@ class Flattener:
             elif name in _RUN_WORDS and scope.outer is not None:
                 scope.complain(name, f"only the top group{' or a module' * (name == 'seed')} can have {name}")
             elif name not in NOT_INHERITED and (value.from_setting or not is_editor_attribute(name)):
-                self._flat.offered[scope.key(name)] = Offered(name, value.where, value.from_setting)
+                if value.from_setting or value.raw != "":  # a blank, such as port="", is there for --set to fill
+                    self._flat.offered[scope.key(name)] = Offered(name, value.where, value.from_setting)
                 with contextlib.suppress(Reported):
                     if name not in GRAPH_WORDS and not is_editor_attribute(name):
                         yield name, scope[name]

@@ -1,5 +1,6 @@
 """From a file, a shipped name or a dict to a flat graph. No class is imported here."""
 
+import difflib
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -48,7 +49,8 @@ def unused(flat: FlatGraph, used: set[str], parameters: Iterable[str] = ()) -> t
 
     `parameters` are the names that the graph's classes have, which make for better suggestions.
     """
-    known = {*parameters, *(name for name in flat.document if not is_editor_attribute(name))}
+    meaningful = {*parameters, "tick_duration", "stop", "real_time", "seed", "process", "host"}
+    known = {*meaningful, *(name for name in flat.document if not is_editor_attribute(name))}
     known |= {item.name for item in flat.offered.values()} | {name for module in flat.modules for name in module.own}
     known -= {item.name for key, item in flat.offered.items() if item.from_setting and key not in used}
     known -= {"modules", "groups", "connections", "inputs", "outputs", "format_version", "name"}
@@ -57,7 +59,10 @@ def unused(flat: FlatGraph, used: set[str], parameters: Iterable[str] = ()) -> t
         if key in used:
             continue
         if not item.from_setting:
-            notes.append(f"{item.where}: nothing uses the attribute {key}")
+            close = difflib.get_close_matches(item.name, sorted(meaningful - {item.name}), 1, 0.8)
+            notes.append(
+                f"{item.where}: nothing uses the attribute {key}" + "".join(f"; did you mean {name}?" for name in close)
+            )
             continue
         if owner := next((module.path for module in flat.modules if item.name in module.own), None):
             hint = f"; {owner} has a value of its own, so write --set {owner}.{item.name}"

@@ -251,3 +251,8 @@ def test_a_misspelt_graph_gets_a_suggestion():
         load("haptik")
     with pytest.raises(fh.GraphError, match=r"there is no graph haptic\.xml"):
         load("haptic.xml")
+
+
+def test_a_blank_attribute_is_not_noted_and_a_misspelt_one_gets_a_suggestion():
+    graph = write(ROW, top='port="" tick_duraton="0.1"')
+    assert inspect(graph).notes == ["g.xml:1: nothing uses the attribute tick_duraton; did you mean tick_duration?"]
