@@ -138,8 +138,11 @@ def _join_readings(
                 f"{path} and {files[0]} do not have the same sensors: only one has numbers in {_listed(sorted(odd))}. "
                 "Pick the columns with sensors=, or the files with a glob"
             )
-        same = part.sensors == names
-        blocks.append(part.readings if same else part.readings[:, [places[name.lower()] for name in names]])
+        exact = {name: place for place, name in enumerate(part.sensors)}  # x and X may be two sensors
+        order = [exact.get(name, places[name.lower()]) for name in names]
+        if len(set(order)) < len(order):
+            raise fh.InputError(f"{path} lacks a sensor of {files[0]} whose name differs from another only in case")
+        blocks.append(part.readings if part.sensors == names else part.readings[:, order])
     return names, np.concatenate(blocks)
 
 

@@ -143,3 +143,9 @@ def test_the_rows_of_a_recording_share_a_group_but_those_of_an_objects_only_file
     write_files(["ball_1.csv", "ball_2.csv", "cup_1.csv", "cup_2.csv"], rows=3)
     assert np.unique(read_grasps("data").groups, return_inverse=True)[1].tolist() == np.repeat(range(4), 3).tolist()
     assert not any(read_grasps("data/*_1.csv").groups)
+
+
+def test_sensors_whose_names_differ_only_in_case_keep_their_own_readings():
+    Path("a.csv").write_text(",object,x,X\n0,cup,1.5,2\n1,box,3,4\n")
+    Path("b.csv").write_text("object,X,x\ncup,6,5\n")
+    assert read_grasps("*.csv").readings.tolist() == [[1.5, 2], [3, 4], [5, 6]]
