@@ -54,8 +54,13 @@ def assign_roles(table: Table, choices: Choices) -> Roles:
         reserved.remove(labels.pop("size"))  # small and large are no girths
     free = [index for index in range(len(table.columns)) if index not in {*ignored, *reserved, *labels.values()}]
     spare = [index for index in free if index not in picked and not table.is_numeric(index)]
-    if not table.has_header and not choices.label and len(spare) == 1 and _names_things(table, spare[0]):
-        labels["object"] = spare.pop()
+    if not choices.label and "object" not in labels:
+        if table.has_header:
+            found = [index for index in spare if table.columns[index].lower() in ("label", "class")]
+        else:
+            found = spare if len(spare) == 1 and _names_things(table, spare[0]) else []
+        if len(found) == 1:
+            labels["object"] = spare.pop(spare.index(found[0]))
     others = set(free) - {*spare, *labels.values()}
     if not (sensors := [index for index in picked or free if index in others]):
         raise fh.InputError(f"{table.name} has no column of numbers to take as a sensor")

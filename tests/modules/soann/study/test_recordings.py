@@ -149,3 +149,10 @@ def test_sensors_whose_names_differ_only_in_case_keep_their_own_readings():
     Path("a.csv").write_text(",object,x,X\n0,cup,1.5,2\n1,box,3,4\n")
     Path("b.csv").write_text("object,X,x\ncup,6,5\n")
     assert read_grasps("*.csv").readings.tolist() == [[1.5, 2], [3, 4], [5, 6]]
+
+
+def test_a_text_column_called_label_wins_over_the_names_of_the_files():
+    write_table("data/anna.csv", X[::2], Label=LABELS[::2])
+    write_table("data/bert.csv", X[1::2], Label=LABELS[1::2])
+    assert read_grasps("data").objects.tolist() == [*LABELS[::2], *LABELS[1::2]]
+    assert set(read_grasps("data", label="file").objects) == {"anna", "bert"}
