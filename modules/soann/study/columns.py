@@ -1,5 +1,6 @@
 """Which of a table's columns hold labels, and which hold sensors."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,8 +84,16 @@ def read_labels(table: Table, roles: Roles) -> dict[str, NDArray[Any]]:
                 raise fh.InputError(
                     f"{table.where(cells.index(cell), index)}: must be train, new, fresh or test, got {cell!r}"
                 )
-        columns[role] = np.array([_SPLIT_NAMES[cell.lower()] for cell in cells] if role == "split" else cells, str)
+        plain = {cell: _SPLIT_NAMES[cell.lower()] if role == "split" else _plain_label(cell) for cell in distinct}
+        columns[role] = np.array([plain[cell] for cell in cells], str)
     return columns
+
+
+def _plain_label(cell: str) -> str:
+    """pandas and R write NaN or NA for no label, and a column with such a gap has 3.0 for 3. `none` is a real name."""
+    if cell in ("NaN", "nan", "NA", "N/A", "#N/A", "<NA>"):
+        return ""
+    return whole[1] if (whole := re.fullmatch(r"(-?\d+)\.0+(?:e\+00)?", cell)) else cell
 
 
 def _names_things(table: Table, index: int) -> bool:

@@ -156,3 +156,8 @@ def test_a_text_column_called_label_wins_over_the_names_of_the_files():
     write_table("data/bert.csv", X[1::2], Label=LABELS[1::2])
     assert read_grasps("data").objects.tolist() == [*LABELS[::2], *LABELS[1::2]]
     assert set(read_grasps("data", label="file").objects) == {"anna", "bert"}
+
+
+def test_labels_mean_the_same_however_a_program_wrote_them():
+    Path("t.csv").write_text("object,x\n3,1\n3.0,5\n3.000e+00,2\n3.5,7\nNaN,3\nNA,9\nnone,4\n")
+    assert read_grasps("t.csv").objects.tolist() == ["3", "3", "3", "3.5", "", "", "none"]
