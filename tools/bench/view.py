@@ -16,7 +16,6 @@ import numpy as np
 
 import flowhand as fh
 from flowhand.net.control import request
-from tests.view.browser import chromium
 
 SECONDS = 18
 NAME = "view-bench"
@@ -90,6 +89,8 @@ def measure(browser: Any, arguments: list[str], ports: list[str], seconds: float
 
 
 def main() -> None:
+    from tests.view.browser import chromium  # not at the top, since the runs import this file for Field
+
     print("| Graph | No page | One page open | Target | Frames a second | Make safe |\n|---|---|---|---|---|---|")
     with chromium() as browser:
         for name, arguments, ports in (
