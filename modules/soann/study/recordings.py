@@ -15,7 +15,7 @@ from flowhand.modules.files import Table, read_table
 from flowhand.modules.soann.study import paths
 from flowhand.modules.soann.study.columns import Choices, Roles, assign_roles, read_labels
 from flowhand.modules.soann.study.grasps import Grasps
-from flowhand.modules.soann.study.suspects import is_row_index, suspicion
+from flowhand.modules.soann.study.suspects import is_row_index, nearly_always_rises, suspicion
 
 MAX_RESAMPLE = 1000
 MAX_READINGS = 100_000_000
@@ -71,7 +71,7 @@ def read_grasps(
         columns[role] = _one_spelling(columns[role])
     _label_by_names(columns, files, source, choices, parts[0], notes, one_grasp_each=bool(reduce and not recording))
     if not sensors:
-        _refuse_suspects(names, readings, columns, files, frames=bool(reduce or recording))
+        _refuse_suspects(names, readings, columns, files)
     notes.append(f"{len(names)} sensors: {_listed(names)}.")
     if spare := list(dict.fromkeys(name for part in parts for name in part.spare)):
         notes.append(f"Left out, as they hold no numbers: {_listed(spare)}.")
@@ -200,13 +200,14 @@ def _other_spellings(names: Sequence[str]) -> list[str]:
 
 
 def _refuse_suspects(
-    names: Sequence[str], readings: NDArray[np.float64], columns: Columns, files: Sequence[Path], *, frames: bool
+    names: Sequence[str], readings: NDArray[np.float64], columns: Columns, files: Sequence[Path]
 ) -> None:
     labels = np.unique(columns.get("object", np.zeros(len(readings))), return_inverse=True)[1]
+    alone = sum(nearly_always_rises(values) or nearly_always_rises(-values) for values in readings.T) == 1 < len(names)
     reasons = {
         name: reason
         for name, values in zip(names, readings.T, strict=True)
-        if (reason := suspicion(name, values, labels, frames=frames))
+        if (reason := suspicion(name, values, labels, alone=alone))
     }
     if reasons:
         found = _listed([f"{name} ({reason})" for name, reason in reasons.items()])

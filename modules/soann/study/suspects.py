@@ -11,6 +11,8 @@ _ID_WORDS = {"trial", "frame", "seq", "sequence", "sample", "row", "rep", "repet
 _ID_WORDS |= {"subject", "participant", "person", "user", "session", "day", "grasp", "episode", "hold", "fold"}
 _ID_WORDS |= {"label", "class", "target", "category", "object", "id", "uid", "no", "nr", "num", "number"}
 _FILLER_WORDS = {"index", "idx", "count", "counter", "code", "type"}
+_ID_WORDS |= {"subj", "sub", "sess", "gesture", "exercise", "repeat", "attempt", "iteration", "obj", "serial"}
+_STAMP_WORDS = {"time", "timestamp", "stamp", "clock", "date", "datetime", "uptime", "walltime", "unixtime"}
 _MIN_ROWS = 8
 
 
@@ -21,12 +23,15 @@ def is_row_index(name: str, values: NDArray[np.float64]) -> bool:
     if re.fullmatch(r"|unnamed: \d+|#", name.lower()):
         return len(np.unique(values)) == len(values)
     in_order = bool(np.all(np.diff(values) == 1)) and values[0] in (0, 1)
-    numbering = name.lower() in ("index", "idx", "row") and np.array_equal(np.sort(values), np.arange(len(values)))
+    numbering = name.lower() in ("index", "idx", "row") and _each_once(values) and values.min() == 0
     return numbering or (in_order and len(values) >= (2 if _is_id_name(name) or name.lower() == "index" else 5))
 
 
-def suspicion(name: str, values: NDArray[np.float64], labels: NDArray[np.intp], *, frames: bool) -> str:
-    """Return why a column looks like a clock or an ID, or "". Among `frames`, a closing finger only rises too."""
+def suspicion(name: str, values: NDArray[np.float64], labels: NDArray[np.intp], *, alone: bool) -> str:
+    """Return why a column looks like a clock or an ID, or "".
+
+    A closing finger also rises from frame to frame, but it is not `alone` in moving one way.
+    """
     if _is_clock_name(name):
         return "it is named like a clock"
     if _is_id_name(name):
@@ -37,10 +42,14 @@ def suspicion(name: str, values: NDArray[np.float64], labels: NDArray[np.intp], 
     usual = np.median(steps)
     if usual > 0 and np.mean(np.abs(steps - usual) <= usual / 4) >= 0.75:
         return "it rises in even steps"
-    if not frames and np.all(steps >= 0) and np.mean(steps > 0) > 0.9:
+    if np.all(steps >= 0) and np.mean(steps > 0) > 0.9:
         return "it only ever rises"
-    if values.min() > 1e9 and np.mean(steps >= 0) >= 0.75 and np.any(steps):
+    if alone and nearly_always_rises(values):
+        return "it rises at nearly every row, and no other column does"
+    if _holds_dates(values) or (values.min() > 1e9 and np.mean(steps >= 0) >= 0.75 and np.any(steps)):
         return "it holds what may be time stamps"
+    if len(values) >= 2 * _MIN_ROWS and _each_once(values):
+        return "it has each of a run of whole numbers once"
     if _is_whole(values) and np.ptp(values) >= 2:
         if values[0] == values.min() and np.all((steps == 0) | (steps == 1) | (values[1:] == values[0])):
             return "it counts up like an ID"
@@ -52,15 +61,42 @@ def suspicion(name: str, values: NDArray[np.float64], labels: NDArray[np.intp], 
     return ""
 
 
+def nearly_always_rises(values: NDArray[np.float64]) -> bool:
+    """A clock may tick unevenly, and start anew with each recording or session."""
+    return len(values) >= 2 * _MIN_ROWS and bool(np.mean(np.diff(values) > 0) >= 0.85)
+
+
+def _holds_dates(values: NDArray[np.float64]) -> bool:
+    """Say whether all are Unix times from 2001 to 2065, in seconds or a fraction of them, or dates like 20240131."""
+    low, high = values.min(), values.max()
+    if low == high:
+        return False
+    if any(unit <= low and high < 3 * unit and high < 1.1 * low for unit in (1e9, 1e12, 1e15, 1e18)):
+        return True
+    if not (low > 2000_00_00 and high < 2100_00_00 and _is_whole(values)):
+        return False
+    return bool(np.isin(values // 100 % 100, range(1, 13)).all() and np.isin(values % 100, range(1, 32)).all())
+
+
+def _each_once(values: NDArray[np.float64]) -> bool:
+    return bool(np.ptp(values) == len(values) - 1 and np.all(np.diff(np.sort(values)) == 1))
+
+
 def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+    """Split a name into words, with `frames` as frame and `trialnum` as trial and num."""
+    words = []
+    for word in map(str.lower, re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)):
+        parts = re.fullmatch(r"(.{3,}?)(?:s|(id|no|nr|num|number|idx|index))", word)
+        known = parts and parts[1] in _ID_WORDS | _STAMP_WORDS
+        words += filter(None, parts.groups()) if parts and known else [word]
+    return words
 
 
 def _is_clock_name(name: str) -> bool:
     words = _words(name)
     # Only the first word counts for units of time: "second_joint" and "speed_deg_per_sec" are sensors.
     unit = words[:1] in (["t"], ["ts"], ["ms"]) and set(words[1:]) <= {"s", "ms", "us", "ns", "sec"}
-    stamped = not {"time", "timestamp", "stamp", "clock", "date", "datetime"}.isdisjoint(words)
+    stamped = not _STAMP_WORDS.isdisjoint(words)
     return unit or stamped or (bool(words) and set(words) <= _CLOCK_WORDS | {"s", "ms"} and words != ["s"])
 
 

@@ -53,6 +53,13 @@ def test_a_row_index_is_never_a_sensor(column):
         ("x", np.arange(40) % 3 + 1),
         ("x", np.arange(40) // 8),
         ("x", np.repeat([17, 4, 230, 9], 10)),
+        ("x", np.cumsum(JITTER.reshape(4, 10) ** 4, axis=1).ravel()),
+        ("x", 1.7e9 + 3000 * JITTER),
+        ("x", 1.7e12 + 3e6 * JITTER),
+        ("x", 20240125 + (JITTER * 6).round()),
+        ("x", 1000 + np.argsort(JITTER)),
+        ("x", np.arange(40)[::-1]),
+        *((name, JITTER) for name in ("Subj", "subjectid", "trialnum", "timestamps", "uptime_ms", "frames")),
     ],
 )
 def test_a_clock_or_an_id_is_refused_until_the_user_decides(name, values):
@@ -161,3 +168,14 @@ def test_a_text_column_called_label_wins_over_the_names_of_the_files():
 def test_labels_mean_the_same_however_a_program_wrote_them():
     Path("t.csv").write_text("object,x\n3,1\n3.0,5\n3.000e+00,2\n3.5,7\nNaN,3\nNA,9\nnone,4\n")
     assert read_grasps("t.csv").objects.tolist() == ["3", "3", "3", "3.5", "", "", "none"]
+
+
+def test_an_uneven_clock_in_files_with_no_header_is_refused_but_closing_fingers_are_not():
+    rng = np.random.default_rng(0)
+    for name in ("ball_1", "ball_2", "cup_1", "cup_2"):
+        clock, fingers = np.cumsum(rng.exponential(size=30)), np.sqrt(np.arange(30))[:, None] * rng.uniform(1, 2, 3)
+        np.savetxt(f"{name}.csv", np.column_stack([clock, fingers + rng.normal(size=(30, 3))]))
+        np.savetxt(f"{name}.txt", fingers**0.5 * (1, -1, -1))
+    with pytest.raises(fh.InputError, match="ignore=column_1'"):
+        read_grasps("*.csv", reduce="last")
+    assert read_grasps("*.txt", reduce="last").readings.shape == (4, 3)
