@@ -13,6 +13,7 @@ MAX_FILES = 100_000
 _ENDING = re.compile(r"(\.(csv|tsv|txt|dat|tab)(\.gz)?|\.gz)$", re.IGNORECASE)
 _NOT_DATA = re.compile(r"(^|/)(\.|~\$|__MACOSX)|(readme|licen[cs]e)[^/]*$", re.IGNORECASE)
 _TRIAL = re.compile(r"(?:[\W_]+(?:trial|rep|run|take|grasp|t|r))?[\W_]*\d+\)?$", re.IGNORECASE)
+_LEADING = re.compile(r"^(?:trial|rep|run|take|grasp|subject|s|p)?\d+[_ -]+(?=[^\W\d])", re.IGNORECASE)
 
 
 def find_tables(paths: Iterable[str | Path]) -> list[Path]:
@@ -84,10 +85,19 @@ def from_names(rule: str, files: Sequence[Path]) -> list[str]:
 
 
 def without_trial_numbers(names: Sequence[str], *, one_grasp_each: bool) -> list[str]:
-    """Turn cup_1, cup_2, ball_1 into cup, cup, ball; but keep cylinder_58, cylinder_64 where files hold many grasps."""
-    bare = [_TRIAL.sub("", name) or name for name in names]
-    numbers = {name[len(short) :] for name, short in zip(names, bare, strict=True)}
-    counted = one_grasp_each or len(numbers) <= len(set(names)) / 2
+    """Turn cup_1, cup_2, ball_1 into cup, cup, ball; but keep cylinder_58, cylinder_64 where files hold many grasps.
+
+    Where that leaves each name different, a number in front, as in 01_cup or S2_cup, is tried in the same way.
+    """
+    names = _without(_TRIAL, names, counted=one_grasp_each)
+    shorter = _without(_LEADING, names, counted=one_grasp_each)
+    return shorter if len(set(shorter)) < len(set(names)) == len(names) else list(names)
+
+
+def _without(number: re.Pattern[str], names: Sequence[str], *, counted: bool) -> list[str]:
+    bare = [number.sub("", name) or name for name in names]
+    numbers = {found[0] if (found := number.search(name)) else "" for name in names}
+    counted = counted or len(numbers) <= len(set(names)) / 2
     return bare if counted and len(set(bare)) > 1 else list(names)
 
 

@@ -99,6 +99,9 @@ def test_a_test_split_is_fresh_or_new_by_its_object():
     [
         (["cup_2.csv", "cup_10.csv", "toy car_1.csv"], 1, {}, ["cup", "cup", "toy car"]),
         (["can_58.csv", "can_64.csv", "cup_70.csv"], 2, {}, ["can_58", "can_64", "cup_70"]),
+        (["01_cup.csv", "02_ball.csv", "03_cup.csv"], 1, {}, ["cup", "ball", "cup"]),
+        (["S1_ball_1.csv", "S1_cup_1.csv", "S2_ball_1.csv", "S2_cup_1.csv"], 2, {}, ["ball", "cup", "ball", "cup"]),
+        (["58_can.csv", "64_can.csv", "70_cup.csv"], 2, {}, ["58_can", "64_can", "70_cup"]),
         (["ball/1.csv", "ball/2.csv", "cup/1.csv"], 1, {}, ["ball", "ball", "cup"]),
         (["d1/ball.csv", "d1/cup.csv", "d2/cup.csv"], 1, {"label": "file"}, ["ball", "cup", "cup"]),
         (["S1_ball_1.csv", "S2_red_cup_1.csv"], 1, {"label": "S*_(*)_*"}, ["ball", "red_cup"]),
