@@ -62,6 +62,11 @@ def assign_roles(table: Table, choices: Choices) -> Roles:
             found = spare if len(spare) == 1 and _names_things(table, spare[0]) else []
         if len(found) == 1:
             labels["object"] = spare.pop(spare.index(found[0]))
+    for item in choices.sensors.split(","):
+        if (index := table.find(item)) is not None and index in reserved:
+            raise fh.InputError(
+                f"{table.name}: a column named {table.columns[index]} holds labels; rename it to have it as a sensor"
+            )
     others = set(free) - {*spare, *labels.values()}
     if not (sensors := [index for index in picked or free if index in others]):
         raise fh.InputError(f"{table.name} has no column of numbers to take as a sensor")

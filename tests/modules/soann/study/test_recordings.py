@@ -182,3 +182,10 @@ def test_an_uneven_clock_in_files_with_no_header_is_refused_but_closing_fingers_
     with pytest.raises(fh.InputError, match="ignore=column_1'"):
         read_grasps("*.csv", reduce="last")
     assert read_grasps("*.txt", reduce="last").readings.shape == (4, 3)
+
+
+def test_a_sensor_that_is_asked_for_by_name_is_never_dropped_in_silence():
+    path = write_table("t.csv", X, size=JITTER)
+    with pytest.raises(fh.InputError, match="size holds labels; rename it"):
+        read_grasps(path, sensors="size,s0")
+    assert read_grasps(path, sensors="1-").sensors.tolist() == SENSORS
