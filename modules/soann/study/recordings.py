@@ -19,6 +19,7 @@ from flowhand.modules.soann.study.suspects import is_row_index, nearly_always_ri
 
 MAX_RESAMPLE = 1000
 MAX_READINGS = 100_000_000
+_GROUP_NAME = re.compile(r"(subj(ect)?|participant|person|user|session|day)[\W_]?(id|name)?$", re.IGNORECASE)
 Columns = dict[str, NDArray[Any]]
 
 
@@ -75,6 +76,8 @@ def read_grasps(
     notes.append(f"{len(names)} sensors: {_listed(names)}.")
     if spare := list(dict.fromkeys(name for part in parts for name in part.spare)):
         notes.append(f"Left out, as they hold no numbers: {_listed(spare)}.")
+    if "group" not in columns and not group and (name := next(filter(_GROUP_NAME.match, spare), None)):
+        notes.append(f"Training and test grasps may share a {name}. For the score on a new one, set group={name}.")
     if "object" not in columns and "shape" not in columns:
         notes.append("No labels, so the grasps are mapped and not scored. Name a column of labels with label=.")
 

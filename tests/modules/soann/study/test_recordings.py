@@ -189,3 +189,11 @@ def test_a_sensor_that_is_asked_for_by_name_is_never_dropped_in_silence():
     with pytest.raises(fh.InputError, match="size holds labels; rename it"):
         read_grasps(path, sensors="size,s0")
     assert read_grasps(path, sensors="1-").sensors.tolist() == SENSORS
+
+
+def test_a_text_column_of_subjects_is_offered_as_the_group():
+    path, notes = write_table("t.csv", X, object=LABELS, Subject=["anna", "bert"] * 20), []
+    read_grasps(path, group="subject", notes=notes)
+    assert "set group=" not in " ".join(notes)
+    read_grasps(path, notes=notes)
+    assert "set group=Subject" in notes[-1]
