@@ -177,14 +177,18 @@ class Estimator(fh.Module):
         return self.subnetworks_[winners]
 
     def predict_label(self, X: ArrayLike, *, reject: bool = True) -> NDArray[Any]:
-        """Name each sample. One that is unlike all known is "unknown" (-1 among numbers), unless `reject` is off."""
-        if reject:
-            found = self.recognize(X)
-            names = found.label if self.label_type == "str" else np.where(found.known, found.nearest, "-1")
-        else:
-            self.require_labels()
-            names = self._readout.name(self.scaled(X), self.predict(X))
-        return names.astype(self.label_type)
+        """Name each sample. One that is unlike all known is "unknown", unless `reject` is off.
+
+        Among numbers it is -1, or where that is a label, 1 below the lowest.
+        """
+        self.require_labels()
+        if not reject:
+            return self._readout.name(self.scaled(X), self.predict(X)).astype(self.label_type)
+        found = self.recognize(X)
+        if self.label_type == "str":
+            return found.label
+        labels = np.array(list(self.thresholds_)).astype(self.label_type)
+        return np.where(found.known, found.nearest.astype(self.label_type), labels.min() - 1 if -1 in labels else -1)
 
     def recognize(self, X: ArrayLike, *, sensors: ArrayLike | None = None) -> Recognition:
         """Return each sample's nearest label, with the distance and the threshold that decide on `unknown`."""

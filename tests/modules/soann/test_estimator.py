@@ -192,3 +192,8 @@ def test_importing_the_networks_loads_no_heavy_library():
         "print(*{'numba', 'scipy', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_stranger_is_not_given_the_label_minus_one_where_that_names_an_object():
+    signs = np.where(LABELS == LABELS[0], -1, 1)
+    assert GCS(seed=0).fit(X, signs).predict_label([X[0], X[0] + 1000]).tolist() == [-1, -2]
