@@ -47,6 +47,7 @@ def as_text(values: ArrayLike | None, count: int, what: str) -> tuple[Text, str]
     if values is None:
         return np.zeros(count, "U1"), "str"
     array = np.atleast_1d(values)
+    array = array[:, 0] if array.shape == (count, 1) else array
     if array.shape != (count,):
         raise fh.InputError(f"{what} must be one for each of the {count} samples, got the shape {array.shape}")
     missing = np.equal(array, np.array(None)) | (array != array) if array.dtype.kind in "Of" else np.zeros(count, bool)
@@ -59,9 +60,9 @@ def as_text(values: ArrayLike | None, count: int, what: str) -> tuple[Text, str]
 
 
 def _spell(numbers: NDArray[Any]) -> Text:
-    """As astype(str), but no wider than the longest, which makes a million labels several times quicker to sort."""
+    """Write 3.0 as 3, in text no wider than the longest, which makes a million labels several times quicker to sort."""
     distinct, codes = np.unique(numbers, return_inverse=True)
-    return np.array([str(number) for number in distinct], str)[codes]
+    return np.array([str(number).removesuffix(".0") for number in distinct], str)[codes]
 
 
 def sensor_names(values: Any, sensors: ArrayLike | None, count: int) -> list[str]:

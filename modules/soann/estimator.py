@@ -313,8 +313,9 @@ class Estimator(fh.Module):
             self.samples, self.sample_labels, self.sample_groups = samples.copy(), label_text, group_text
             self.sensors_, self.label_type = names, label_type
             return len(samples)
-        if labels is not None and label_type != self.label_type:
-            self.label_type = "str" if (self.sample_labels != "").any() else label_type
+        if (label_text != "").any() and label_type != self.label_type:
+            common = "str" if "str" in (label_type, self.label_type) else "float64"
+            self.label_type = common if (self.sample_labels != "").any() else label_type
         self.samples = np.concatenate([self.samples, samples])
         self.sample_labels = np.concatenate([self.sample_labels, label_text])
         self.sample_groups = np.concatenate([self.sample_groups, group_text])

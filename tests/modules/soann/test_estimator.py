@@ -197,3 +197,10 @@ def test_importing_the_networks_loads_no_heavy_library():
 def test_a_stranger_is_not_given_the_label_minus_one_where_that_names_an_object():
     signs = np.where(LABELS == LABELS[0], -1, 1)
     assert GCS(seed=0).fit(X, signs).predict_label([X[0], X[0] + 1000]).tolist() == [-1, -2]
+
+
+def test_numbers_stay_the_same_labels_as_integers_as_floats_and_as_a_column():
+    codes = np.unique(LABELS, return_inverse=True)[1]
+    network = GCS(seed=0).fit(X, codes[:, None]).partial_fit(X, codes.astype(float)).partial_fit(X[0], [None])
+    assert len(network.thresholds_) == codes.max() + 1
+    assert network.predict_label(X, reject=False).tolist() == codes.tolist()
