@@ -67,6 +67,7 @@ def test_awkward_data_can_be_drawn_and_recognised(data):
     ("bad", "message"),
     [
         ([[1, 2, 3, 4], [1, 2, np.nan, 4]], "NaN in row 1, column 2"),
+        (np.ma.masked_equal([[1, 2, -999, 4]], -999), "NaN in row 0, column 2"),
         ([[1, 2, 3, -np.inf]], "-inf in row 0, column 3"),
         ([[1, 2, 3, 4], [1, 2]], "rows of equal length"),
         ([["a", "b", "c", "d"]], "real numbers"),
