@@ -1,6 +1,7 @@
 """What every network does without a graph: fit, predict, and read labels off the map."""
 
 import json
+import time
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -18,6 +19,7 @@ UNKNOWN = "unknown"
 MAX_NEURONS = 250_000
 _STEPS_AT_ONCE = 2**15  # bounds the memory that a long training takes, and the wait after Ctrl-C
 _VALUES_AT_ONCE = 2**17
+_QUIET_SECONDS = 0.5
 
 
 class Recognition(NamedTuple):
@@ -254,7 +256,7 @@ class Estimator(fh.Module):
         def read_held_out(fold: int, train: Indices, test: Indices) -> tuple[Text, Floats]:
             other = self.clone(seed=fold)
             other._remember(self.samples[train], self.sample_labels[train], None, None)
-            other._train(self.scaling_)
+            other._train(self.scaling_, self)
             return other.read(self.samples[test])
 
         resolution = 1e-5 * self.scaling_.unit
@@ -330,10 +332,16 @@ class Estimator(fh.Module):
         self.fitted_scaling = scaling._asdict()
         return scaling.apply(self.samples).astype(np.float32)
 
-    def _train(self, scaling: Scaling | None = None) -> None:
+    def _train(self, scaling: Scaling | None = None, owner: fh.Module | None = None) -> None:
+        """Train from scratch. A long training shows progress, as `owner`'s if given, or a run would take it for hung."""
         self.initialize(data := self._rescale(scaling))
-        while (steps := self.steps_left()) > 0:
-            self.adapt(data, self.rng.integers(len(data), size=min(steps, _STEPS_AT_ONCE)))
+        done, shown = 0, time.monotonic()
+        while (steps := min(self.steps_left(), _STEPS_AT_ONCE)) > 0:
+            self.adapt(data, self.rng.integers(len(data), size=steps))
+            done += steps
+            if time.monotonic() > shown + _QUIET_SECONDS:
+                (owner or self).progress(done, None, "steps, to set thresholds" if owner else "training steps")
+                shown = time.monotonic()
         self._learned()
 
     def _learned(self) -> None:

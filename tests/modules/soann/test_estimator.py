@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import flowhand as fh
-from flowhand.modules.soann import GCS, SOM
+from flowhand.modules.soann import GCS, SOM, estimator
 from flowhand.modules.soann.kernels.search import nearest
 from flowhand.modules.soann.readout import Readout, vote
 from tests.modules.soann.helpers import SENSORS, every_kind, grasps
@@ -196,7 +196,7 @@ def test_importing_the_networks_loads_no_heavy_library():
 
 
 def test_a_stranger_is_not_given_the_label_minus_one_where_that_names_an_object():
-    signs = np.where(LABELS == LABELS[0], -1, 1)
+    signs = np.where(LABELS[0] == LABELS, -1, 1)
     assert GCS(seed=0).fit(X, signs).predict_label([X[0], X[0] + 1000]).tolist() == [-1, -2]
 
 
@@ -205,3 +205,13 @@ def test_numbers_stay_the_same_labels_as_integers_as_floats_and_as_a_column():
     network = GCS(seed=0).fit(X, codes[:, None]).partial_fit(X, codes.astype(float)).partial_fit(X[0], [None])
     assert len(network.thresholds_) == codes.max() + 1
     assert network.predict_label(X, reject=False).tolist() == codes.tolist()
+
+
+def test_a_long_training_and_the_search_for_its_thresholds_show_progress(monkeypatch):
+    shown = []
+    monkeypatch.setattr(estimator, "_QUIET_SECONDS", -1)
+    monkeypatch.setattr(SOM, "progress", lambda network, done, total, text: shown.append((network, done)))
+    som = SOM(rows=2, cols=2, iterations=40_000, seed=0).fit(X, LABELS)
+    assert shown == [(som, 2**15), (som, 40_000)]
+    som.predict_label(X)
+    assert shown == [(som, 2**15), (som, 40_000)] * 6
