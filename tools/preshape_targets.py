@@ -39,7 +39,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, help="runs at a time; by default one for each core")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="such as training=paper")
     arguments = parser.parse_args()
-    settings = dict(setting.split("=", 1) for setting in arguments.set)
+    settings = {"html": "false"} | dict(setting.split("=", 1) for setting in arguments.set)
 
     missed = []
     print("| Graph | Measure | Mean | Range | Target | Nearest image | Mean grasp |\n|---|---|---|---|---|---|---|")

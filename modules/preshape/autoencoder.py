@@ -14,6 +14,7 @@ from flowhand.modules.preshape.network import Network, dimensions
 from flowhand.modules.preshape.training import Grasps, Settings, number_rows, train
 
 _SIZE = fh.Param(1, min=1, max=64)
+RATES = {"robust": 0.003, "paper": 0.01}
 ON_AIR = 3.0  # degrees
 NOTED = ("field", "coding")
 
@@ -45,12 +46,15 @@ class Autoencoder(fh.Module):
     bottleneck = fh.Param(6, type=_size_or_auto, help="neurons in the third layer, or auto to choose from the data")
     hidden = fh.Param(32, min=1, max=1024, help="neurons in the second and in the fourth layer")
     training = fh.Param(
-        "robust", choices=("robust", "paper"), help="paper is plain back-propagation: no Adam, scaling, noise or blends"
+        "robust",
+        choices=("robust", "paper"),
+        help="paper is plain back-propagation: no Adam, scaling, noise, blends, decay",
     )
     steps = fh.Param(24_000, min=1, max=10_000_000, help="weight updates, each from 32 samples")
-    rate = fh.Param(0.01, min=1e-9, max=10, help="the learning rate")
+    rate = fh.Param(None, type=float, min=1e-9, max=10, help="the learning rate; by default 0.003, or 0.01 for paper")
     noise = fh.Param(0.1, min=0, max=1, help="noise on the hand's inputs, as a share of each joint's range")
     blend = fh.Param(0.5, min=0, max=1, help="the share of samples that lie between two similar objects")
+    decay = fh.Param(0.3, min=0, max=10, help="weight decay, which keeps z a smooth function of the object")
     touch = fh.Param(False, help="learn the fingertips' touch as a third input")
     model = fh.DataParam(help="a saved network, sent on TRAIN in place of a new one")
     profile = fh.DataParam(help="the hand that makes the grasps, for its joints' ranges and groups")
@@ -100,8 +104,11 @@ class Autoencoder(fh.Module):
                 f"grasp {row + 1} has {joints.names[i]} at {np.asarray(angles)[row, i]:g}, far outside its range of "
                 f"{joints.extended[i]:g} to {joints.flexed[i]:g}; check the units"
             )
+        if self.seed is not None:
+            self.rng = np.random.default_rng(self.seed)
         grasps, notes = Grasps(stack, y, forces, number_rows(labels), joints), {}
         settings = Settings(**{item.name: getattr(self, item.name) for item in fields(Settings)})
+        settings = replace(settings, rate=self.rate or RATES[self.training])
         if self.bottleneck == "auto":
             from flowhand.modules.preshape.selection import bottleneck_curve, choose
 
@@ -166,6 +173,9 @@ class Autoencoder(fh.Module):
         return Joints.of_profile(self.profile)
 
     def declare(self) -> None:
+        self._load_model()
+
+    def _load_model(self) -> None:
         if self.model.name:
             network = Network.load(self.model)
             if self.profile.name:
@@ -179,6 +189,7 @@ class Autoencoder(fh.Module):
 
     def start(self) -> None:
         self._network = None  # restored State may hold another
+        self._load_model()
 
     def tick(self) -> None:
         if self.SAMPLE is not None:

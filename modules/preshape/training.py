@@ -33,6 +33,7 @@ class Settings:
     rate: float
     noise: float
     blend: float
+    decay: float
     training: str
 
 
@@ -131,6 +132,7 @@ def optimize(
             blended = round(settings.blend * BATCH)
             rows[:, :blended] = pairs[rng.integers(len(pairs), size=(len(chunk), blended))]
         mix, offsets = rng.random(rows.shape[:2], np.float32), rng.integers(pool, size=len(chunk))
+        state[0] *= np.exp(-settings.decay * adam * chunk.sum())
         layers = (weights, gradients, activity, errors)
         losses.append(descend(state, *layers, samples, rows, mix, scales, noise, offsets, chunk, adam) / mix.size)
     if not np.isfinite(state[0]).all():
@@ -162,7 +164,6 @@ def train(grasps: Grasps, settings: Settings, rng: np.random.Generator) -> Netwo
     if not plain:
         for block in np.split(np.arange(len(scale)), [rank, rank + len(grasps.joints)]):
             scale[block] = 1 / max(np.sqrt(data[:, block].var(axis=0).sum()), 0.05)
-        scale[rank + len(grasps.joints) :] *= 0.5  # contact forces vary from grasp to grasp far more than angles
     spread = np.where(np.arange(len(scale)) < rank, IMAGE_NOISE, settings.noise * scale) * (not plain)
     rows = members(grasps.objects)
     rows = rows[:: 1 + len(rows) // MAX_OBJECTS_COMPARED]

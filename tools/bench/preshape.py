@@ -3,6 +3,7 @@
 The data are those of the graph `prehension`. Times are CPU time on one thread, after compilation.
 """
 
+import math
 import statistics
 import time
 import warnings
@@ -18,10 +19,13 @@ from threadpoolctl import threadpool_limits
 from flowhand.modules.preshape import Autoencoder, Criterion, Planner
 from tests.modules.preshape.helpers import GLOVE, glove_grasps, plain_energy, plain_relaxation
 
+MAX_EFFORT = 50_000
 SEEDS = range(3)
 LAYERS = (32, 4, 32)
 # The best overall of rates from 0.003 to 0.03 and batches from 32 to 320.
 TUNED = {"learning_rate_init": 0.01, "batch_size": 64, "tol": 0, "n_iter_no_change": 10**6}
+# Against that, ours has its rate too, and no weight decay, which trades training loss for a smoother z.
+OURS_TUNED = {"rate": 0.01, "decay": 0}
 
 
 def timed(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
@@ -36,6 +40,8 @@ def timed(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
 def quickest(fit: Callable[[int], Any], loss: Callable[[Any], float], goal: float, effort: int) -> tuple[float, float]:
     """Raise the effort by a fifth at a time until the loss reaches `goal`. Return the time and loss of that fit."""
     while (reached := loss(fit(effort))) > goal:
+        if effort > MAX_EFFORT:
+            return math.inf, reached
         effort += max(1, effort // 5)
     return timed(partial(fit, effort))[0], reached
 
@@ -69,8 +75,10 @@ def training(images: Any, angles: Any) -> None:
     def their_loss(inputs: Any, model: MLPRegressor) -> float:
         return 0.5 * float(np.mean((model.predict(inputs) - inputs) ** 2))
 
-    def ours(seed: int, steps: int) -> Autoencoder:
-        return Autoencoder(hidden=LAYERS[0], bottleneck=LAYERS[1], steps=steps, seed=seed).fit(images, angles, GLOVE)
+    def ours(seed: int, steps: int, **settings: Any) -> Autoencoder:
+        return Autoencoder(hidden=LAYERS[0], bottleneck=LAYERS[1], steps=steps, seed=seed, **settings).fit(
+            images, angles, GLOVE
+        )
 
     def our_loss(model: Autoencoder) -> float:
         return model.loss(images, angles)
@@ -79,16 +87,18 @@ def training(images: Any, angles: Any) -> None:
     for seed in SEEDS:
         seconds, model = timed(partial(theirs, data, seed))
         goal = their_loss(data, model)
-        own = quickest(partial(ours, seed), our_loss, goal, 10)
+        own_tuned = partial(ours, seed, **OURS_TUNED)
         tuned = partial(theirs, centred, seed, **TUNED)
-        found["defaults"].append((seconds, goal, *own))
-        found["tuned"].append((*quickest(tuned, partial(their_loss, centred), goal, 1), *own))
+        found["defaults"].append((seconds, goal, *quickest(partial(ours, seed), our_loss, goal, 10)))
+        found["tuned"].append(
+            (*quickest(tuned, partial(their_loss, centred), goal, 1), *quickest(own_tuned, our_loss, goal, 10))
+        )
         seconds, model = timed(partial(tuned, 200), 3)
         goal = their_loss(centred, model)
-        found["further"].append((seconds, goal, *quickest(partial(ours, seed), our_loss, goal, 100)))
+        found["further"].append((seconds, goal, *quickest(own_tuned, our_loss, goal, 100)))
     for key, work, peer, target in (
         ("defaults", "training to MLPRegressor's loss", "MLPRegressor, defaults", "4"),
-        ("tuned", "the same", "MLPRegressor, tuned, centred, float32", "1"),
+        ("tuned", "the same, at rate 0.01 with no decay", "MLPRegressor, tuned, centred, float32", "1"),
         ("further", "training to the tuned one's loss at 200 epochs", "the same", "1"),
     ):
         seconds, loss, own_seconds, own_loss = np.mean(found[key], axis=0)

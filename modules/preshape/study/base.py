@@ -1,6 +1,7 @@
 """What the reports on the glove and on the robot hand share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from flowhand.modules.preshape.planner import Planner
 from flowhand.modules.preshape.study import measures
 from flowhand.modules.preshape.study.measures import Event, Labelled
 
+Part = rp.Block | Callable[[], rp.Picture]
+"""A figure is drawn only if the page is written."""
 Results = dict[str, Any]
 
 
@@ -28,6 +31,7 @@ class Collector(fh.Module):
     """Keeps a run's samples, plans and network, and writes what a subclass makes of them."""
 
     title = fh.Param("Preshaping from vision", help="the report's heading")
+    html = fh.Param(True, help="write report.html; a sweep is quicker without")
 
     SAMPLE = fh.Input(event=True, help="every grasp")
     PLAN = fh.Input(event=True, help="the Planner's PLAN")
@@ -50,12 +54,14 @@ class Collector(fh.Module):
             self.log.info("no report: it needs training grasps, a network and a plan")
             return
         self.network, self.results = Network.from_arrays(self.trained), Results()
-        with rp.figure_style():
-            blocks = [*self.study(), *self._bottleneck()]
+        parts = [*self.study(), *self._bottleneck()]
         rp.write_results(self.folder, self.results)
-        rp.write_report(self.folder, self.title, blocks, key=self.path)
+        if self.html:
+            with rp.figure_style():
+                blocks = [part() if callable(part) else part for part in parts]
+            rp.write_report(self.folder, self.title, blocks, key=self.path)
 
-    def study(self) -> list[rp.Block]:
+    def study(self) -> list[Part]:
         """Fill `self.results`, and return the page."""
         raise NotImplementedError
 
@@ -64,7 +70,7 @@ class Collector(fh.Module):
         self.summary(self.title, table.columns, [[rp.format_number(cell) for cell in row] for row in table.rows])
         return table
 
-    def _bottleneck(self) -> list[rp.Block]:
+    def _bottleneck(self) -> list[Part]:
         from flowhand.modules.preshape.study import figures
 
         self.results["bottleneck"] = chosen = self.network.bottleneck
@@ -77,7 +83,10 @@ class Collector(fh.Module):
             "0.075 RMS of a grasp in the object's better half by C. The choice is the smallest size that is within "
             "0.02 of the best success and, among those, within a quarter of the least error."
         )
-        return [rp.Heading("How many neurons the third layer needs"), figures.bottleneck(curve, chosen, caption)]
+        return [
+            rp.Heading("How many neurons the third layer needs"),
+            partial(figures.bottleneck, curve, chosen, caption),
+        ]
 
 
 class HandStudy(Collector):
@@ -96,7 +105,7 @@ class HandStudy(Collector):
         super().tick()
         self.complete |= self.DONE is not None
 
-    def study(self) -> list[rp.Block]:
+    def study(self) -> list[Part]:
         self.joints, self.training = self.network.joints, [*filter(learned, self.samples)]
         new = [sample for sample in self.samples if str(sample["split"]) == "new" and succeeded(sample)]
         self.known, self.new = Labelled.of(self.training, self.joints), Labelled.of(new, self.joints)
@@ -107,7 +116,7 @@ class HandStudy(Collector):
             self.log.warning(note.text)
         return [*notes, *self.findings(), *self._novelty(), *self._touch()]
 
-    def findings(self) -> list[rp.Block]:
+    def findings(self) -> list[Part]:
         raise NotImplementedError
 
     def plans_for(self, split: str) -> list[Event]:
@@ -131,7 +140,7 @@ class HandStudy(Collector):
         caption = f"The energy for {plans[0]['object']} under both solvers, while λ falls from {first:g} to {last:g}."
         return figures.energy(traces, caption)
 
-    def _novelty(self) -> list[rp.Block]:
+    def _novelty(self) -> list[Part]:
         image, planner = self.known.images[0], Planner(self.network)
         odd = {
             "An empty image": 0 * image,
@@ -158,7 +167,7 @@ class HandStudy(Collector):
             rp.Table(["Shown", "Greatest novelty", "Planned"], rows, caption),
         ]
 
-    def _touch(self) -> list[rp.Block]:
+    def _touch(self) -> list[Part]:
         """Train a twin that differs only in whether it feels the fingertips, and compare the two."""
         from flowhand.modules.preshape.study import figures
 
@@ -184,8 +193,11 @@ class HandStudy(Collector):
                 f"This run's network is the one {used} touch. Its twin learned the same grasps with the same settings."
             ),
             rp.Table(["", "Without touch", "With touch"], rows),
-            figures.codes(
-                self.known, {f"{name.title()} touch": z for name, z in codes.items()}, "Every training grasp."
+            partial(
+                figures.codes,
+                self.known,
+                {f"{name.title()} touch": z for name, z in codes.items()},
+                "Every training grasp.",
             ),
         ]
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import flowhand as fh
 from flowhand.modules import reporting as rp
 from flowhand.modules.hand import Item
 from flowhand.modules.preshape.joints import rms
-from flowhand.modules.preshape.study.base import HandStudy
+from flowhand.modules.preshape.study.base import HandStudy, Part
 from flowhand.modules.preshape.study.measures import Event, mean
 from flowhand.modules.preshape.trials import LOOSE
 
@@ -50,7 +51,7 @@ class GraspReport(HandStudy):
             "agreement": mean([trial["agrees"] for trial in closes]),
         }
 
-    def findings(self) -> list[rp.Block]:
+    def findings(self) -> list[Part]:
         names = list(dict.fromkeys(str(plan["object"]) for plan in self.plans_for("new")))
         simulated = "held" in self.training[0]
         intro = rp.Text(
@@ -89,7 +90,7 @@ class GraspReport(HandStudy):
         )
         return rp.Table(["Preshape", "Held", "Error", "Travel (°)", "Blocked (°)"], rows, caption)
 
-    def _details(self, names: list[str], swaps: list[bool]) -> list[rp.Block]:
+    def _details(self, names: list[str], swaps: list[bool]) -> list[Part]:
         from flowhand.modules.preshape.study import figures
 
         each = {method: [self._scores(method, [name]) for name in names] for method in NAMES}
@@ -98,15 +99,15 @@ class GraspReport(HandStudy):
             for key, label in (("unseen_error", "Error (share of range)"), ("travel", "Travel (degrees)"))
         }
         plans = [plan for plan in self.plans if str(plan["object"]) in names]
-        blocks: list[rp.Block] = [
+        blocks: list[Part] = [
             rp.Heading("Sizes that it never trained on"),
-            figures.views(plans, "What the camera saw."),
-            figures.bars(names, panels, "Each new object; lower is better."),
+            partial(figures.views, plans, "What the camera saw."),
+            partial(figures.bars, names, panels, "Each new object; lower is better."),
         ]
         if self.hand_profile.geometry:
             some = plans[:: max(1, len(plans) // 4)][:4]
             shown = [(str(plan["object"]), Item.from_event(plan), "palm", plan["angles"]) for plan in some]
-            blocks.append(figures.hands(self.hand_profile, shown, "Planned shapes, before the hand closes."))
+            blocks.append(partial(figures.hands, self.hand_profile, shown, "Planned shapes, before the hand closes."))
         rows = [
             [
                 name,
@@ -118,7 +119,7 @@ class GraspReport(HandStudy):
         ]
         return [
             *blocks,
-            self.energy(plans[:1]),
+            partial(self.energy, plans[:1]),
             rp.Heading("Does the hand feel what the eye saw?"),
             rp.Text(
                 "They agree if the map names one of the two training objects whose grasps are most like the plan. "

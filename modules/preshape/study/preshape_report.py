@@ -1,6 +1,7 @@
 """The paper's two experiments: each claim beside our figure, and Figures 2 to 5."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from flowhand.modules.preshape.autoencoder import Autoencoder
 from flowhand.modules.preshape.criteria import Criterion
 from flowhand.modules.preshape.joints import Array, rms
 from flowhand.modules.preshape.study import measures
-from flowhand.modules.preshape.study.base import HandStudy
+from flowhand.modules.preshape.study.base import HandStudy, Part
 from flowhand.modules.preshape.study.measures import Event
 
 AT_LEAST = {"size_monotonicity": 0.95, "prehension_separation": 0.98, "prehension_accuracy": 0.98}
@@ -30,7 +31,7 @@ CLAIMS = {
 class PreshapeReport(HandStudy):
     """Measure the claims of Uno et al. (1992), and write results.json, report.html and grasps.csv."""
 
-    def findings(self) -> list[rp.Block]:
+    def findings(self) -> list[Part]:
         from flowhand.modules.preshape.study import figures
 
         z, both = self.encode(Autoencoder.of(self.network)), len(set(self.known.prehensions)) > 1
@@ -38,19 +39,19 @@ class PreshapeReport(HandStudy):
         self._write_grasps()
         seen = [*{str(sample["object"]): sample for sample in self.training}.values()]
         distances = self.results["shape_distances"]
-        blocks: list[rp.Block] = [
+        blocks: list[Part] = [
             rp.Text(
                 f"After Uno, Fukumura, Suzuki and Kawato (1992), on a simulated hand in a {len(self.joints)}-sensor "
                 f"glove. Of {self.results['grasps']} grasps of {len(seen)} objects, {len(self.training)} held their "
                 f"object against gravity and a shake. Those were learned through {self.network.bottleneck} neurons."
             ),
             self.show(self._claims()),
-            figures.views(seen, "The images x. Each pixel holds the share of it that the object covers."),
+            partial(figures.views, seen, "The images x. Each pixel holds the share of it that the object covers."),
             rp.Heading("The internal representation"),
         ]
         if self.known.series(z):
             caption = f"The paper's Figure {4 if both else 2}: the third layer's mean activity for each object."
-            blocks.append(figures.activity(self.known, z, caption))
+            blocks.append(partial(figures.activity, self.known, z, caption))
         if distances:
             rows = [[pair.replace("_", " and "), distance] for pair, distance in distances.items()]
             caption = "At equal sizes. In the paper, cylinders and prisms (blocks) look alike and spheres differ."
@@ -59,7 +60,7 @@ class PreshapeReport(HandStudy):
             blocks += [
                 rp.Heading("Planning by relaxation"),
                 *self._figures(plans, 5 if both else 3),
-                self.energy(plans),
+                partial(self.energy, plans),
             ]
         return blocks
 
@@ -117,7 +118,7 @@ class PreshapeReport(HandStudy):
         name = paper if (paper := "sphere 50" if both else "cylinder 50") in names else names[len(names) // 2]
         return [plan for plan in self.plans if str(plan["object"]) == name]
 
-    def _figures(self, plans: list[Event], number: int) -> list[rp.Block]:
+    def _figures(self, plans: list[Event], number: int) -> list[Part]:
         from flowhand.modules.preshape.study import figures
 
         item, angles = Item.from_event(plans[0]), self.joints.to_angles
@@ -133,8 +134,8 @@ class PreshapeReport(HandStudy):
             title = f"{item.object}, {kind}: error {rms(best - plan['y']):.3f}"
             panels[title] = (angles(alike if len(alike) else own), angles(best), angles(plan["y"]))
         caption = f"The paper's Figure {number}: for {item.object}, the training grasp with the least C and the plan."
-        drawn = [figures.hands(self.hand_profile, shown, caption)] if self.hand_profile.geometry else []
-        return [*drawn, figures.joint_angles(self.joints.names, panels, "The same shapes, joint by joint.")]
+        drawn = [partial(figures.hands, self.hand_profile, shown, caption)] if self.hand_profile.geometry else []
+        return [*drawn, partial(figures.joint_angles, self.joints.names, panels, "The same shapes, joint by joint.")]
 
     def _write_grasps(self) -> None:
         labels = [key for key in ("object", "shape", "size", "split", "prehension", "held") if key in self.samples[0]]

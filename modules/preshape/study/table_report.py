@@ -1,6 +1,7 @@
 """An honest score for a planner trained on a user's table."""
 
 import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from flowhand.modules import reporting as rp
 from flowhand.modules.preshape import features
 from flowhand.modules.preshape.autoencoder import Autoencoder
 from flowhand.modules.preshape.joints import Array, rms
-from flowhand.modules.preshape.study.base import Collector, planner_like
+from flowhand.modules.preshape.study.base import Collector, Part, planner_like
 from flowhand.modules.preshape.study.measures import Labelled, mean
 from flowhand.modules.preshape.tables import observed_joints
 from flowhand.modules.preshape.training import members, number_rows, squared_distances
@@ -27,7 +28,7 @@ class PlanScore(Collector):
     Each fold trains a network of its own, with the settings of the one on NETWORK and its own joint ranges.
     """
 
-    def study(self) -> list[rp.Block]:
+    def study(self) -> list[Part]:
         from flowhand.modules.preshape.study import figures
 
         first = self.samples[0]
@@ -50,7 +51,7 @@ class PlanScore(Collector):
             "groups": len(set(groups)),
         }
         rows: list[list[object]] = []
-        blocks: list[rp.Block] = []
+        blocks: list[Part] = []
         for key, (what, ids) in splits.items():
             if len(set(ids)) < 2:
                 blocks.append(rp.Note(f"There is no score on held-out {what}, since the table has only one."))
@@ -71,7 +72,7 @@ class PlanScore(Collector):
                 for i, label in enumerate(METHODS.values())
             }
             blocks.append(
-                figures.bars(names, {"RMS error (the table's units)": each}, f"By object, on held-out {what}.")
+                partial(figures.bars, names, {"RMS error (the table's units)": each}, f"By object, on held-out {what}.")
             )
         caption = (
             "The RMS distance from each held-out grasp, in the table's own units, in up to five folds. The per-object "

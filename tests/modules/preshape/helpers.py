@@ -1,15 +1,18 @@
-"""Grasps by the gloved hand, and the paper's equations in plain numpy as a reference."""
+"""Grasps by the gloved hand, files to read, and the paper's equations in plain numpy as a reference."""
 
+import csv
 import functools
 import json
 from types import SimpleNamespace
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 import flowhand as fh
 from flowhand.modules.hand import Solid
 from flowhand.modules.preshape import Autoencoder, Joints, project
 from flowhand.modules.preshape.glove import Glove
+from flowhand.modules.preshape.tables import GraspExamples
 
 GLOVE = Joints.of_profile("glove")
 SOLIDS = [Solid("cylinder", d, height=100) for d in (30, 40, 50, 60, 70)] + [Solid("sphere", d) for d in (40, 50, 60)]
@@ -84,3 +87,55 @@ def plain_relaxation(network, image, criterion, first, last, steps):
     for weight in np.geomspace(first, last, steps):
         y = (y - 0.01 * plain_energy(network, image, criterion, y, weight)[1]).clip(0, 1)
     return y
+
+
+def draw_cylinder(folder, name="can", diameter=50, sizes=(240, 240)):
+    """Save a 100 mm tall cylinder's views, at two pixels to the mm."""
+    folder.mkdir(exist_ok=True)
+    for view, half_height, size in (("side", 100, sizes), ("Bottom", diameter, sizes)):
+        picture = Image.new("L", size)
+        shape = getattr(ImageDraw.Draw(picture), "rectangle" if view == "side" else "ellipse")
+        shape((120 - diameter, 120 - half_height, 119 + diameter, 119 + half_height), 255)
+        picture.save(folder / f"{name}_{view}.png")
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+JOINTS = ("a_mp", "a_ip", "dead")
+
+
+DECLARED = {
+    "features": "kind, width",
+    "joint_groups": "MP: *_mp; IP: *_ip; other: dead",
+    "flexion": "smaller",
+    "steps": 8000,
+}
+
+
+def counts(kind, width, grip):
+    """Converter counts that fall as a joint flexes."""
+    return [300 + 5 * width + 40 * (kind == "ball"), 250 + 2 * width if grip == "palm" else 850, 7]
+
+
+def write_table(path, widths=(30, 40, 50, 60, 70)):
+    rng, lines = np.random.default_rng(0), [f"subject,object,kind,width,photo,prehension,held,{','.join(JOINTS)}"]
+    for subject, offset in (("ann", -20), ("bo", 0), ("cy", 20)):
+        for kind, width, grip in ((k, w, g) for k in ("can", "ball") for w in widths for g in ("palm", "pad")):
+            labels = f"{subject},{kind} {width},{kind},{width},{width}.png,{grip}"
+            for _ in range(2):
+                a, b, dead = counts(kind, width, grip)
+                lines.append(
+                    f"{labels},yes,{a + offset + rng.normal(0, 2):.1f},{b + offset + rng.normal(0, 2):.1f},{dead}"
+                )
+            lines.append(f"{labels},no,1023,1023,7")
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def prepared(table, **params):
+    source = GraspExamples(table=table, **{key: value for key, value in DECLARED.items() if key != "steps"} | params)
+    source.declare()
+    source.prepare()
+    return source

@@ -2,22 +2,13 @@ import math
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageOps
 
 import flowhand as fh
 from flowhand.modules.hand import Solid
 from flowhand.modules.preshape import Camera, project
 from flowhand.modules.preshape.images import read_image
-
-
-def draw_cylinder(folder, name="can", diameter=50, sizes=(240, 240)):
-    """Save a 100 mm tall cylinder's views, at two pixels to the mm."""
-    folder.mkdir(exist_ok=True)
-    for view, half_height, size in (("side", 100, sizes), ("Bottom", diameter, sizes)):
-        picture = Image.new("L", size)
-        shape = getattr(ImageDraw.Draw(picture), "rectangle" if view == "side" else "ellipse")
-        shape((120 - diameter, 120 - half_height, 119 + diameter, 119 + half_height), 255)
-        picture.save(folder / f"{name}_{view}.png")
+from tests.modules.preshape.helpers import draw_cylinder
 
 
 def look(name, **params):

@@ -6,8 +6,13 @@ import flowhand as fh
 from flowhand.modules.hand import Item
 from flowhand.modules.preshape import Planner
 from flowhand.testing import check_module
-from tests.modules.preshape.helpers import samples, trained
-from tests.modules.preshape.test_preshape_tables import DECLARED, prepared, write_table
+from tests.modules.preshape.helpers import (
+    DECLARED,
+    prepared,
+    samples,
+    trained,
+    write_table,
+)
 
 CAN = Item("can", "cylinder", 50).event()
 

@@ -1,4 +1,3 @@
-import csv
 import json
 
 import numpy as np
@@ -7,15 +6,10 @@ import pytest
 import flowhand as fh
 from flowhand.modules.hand import Solid
 from flowhand.modules.preshape import Planner, project
-from tests.modules.preshape.helpers import GLOVE, run
-from tests.modules.preshape.test_camera import draw_cylinder
+from tests.modules.preshape.helpers import GLOVE, draw_cylinder, rows_of, run
 
 HEADER = "object,shape,diameter,length,width,height,split\n"
 QUICK = {"repeats": 3, "new_repeats": 1, "steps": 1500}
-
-
-def rows_of(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
 
 
 def objects(folder, train, new, more=""):
@@ -68,7 +62,7 @@ def test_another_graph_plans_from_image_files_with_the_saved_network(prehension,
 
 
 def test_placement_async_and_resuming_change_no_result(tmp_path):
-    settings = QUICK | {"objects": objects(tmp_path, (30, 50, 70), [40])}
+    settings = QUICK | {"html": False, "objects": objects(tmp_path, (30, 50, 70), [40])}
     graph = {"name": "Quiet", "external": "preshape.xml"}
     expected = run(graph, tmp_path / "plain", settings)
     elsewhere = {"Autoencoder.async": True, "Planner.async": True, "Glove.process": "glove"}

@@ -3,44 +3,7 @@ import pytest
 from PIL import Image
 
 import flowhand as fh
-from flowhand.modules.preshape.tables import GraspExamples
-from tests.modules.preshape.helpers import run
-from tests.modules.preshape.test_preshape_graphs import rows_of
-
-JOINTS = ("a_mp", "a_ip", "dead")
-DECLARED = {
-    "features": "kind, width",
-    "joint_groups": "MP: *_mp; IP: *_ip; other: dead",
-    "flexion": "smaller",
-    "steps": 2000,
-}
-
-
-def counts(kind, width, grip):
-    """Converter counts that fall as a joint flexes."""
-    return [300 + 5 * width + 40 * (kind == "ball"), 250 + 2 * width if grip == "palm" else 850, 7]
-
-
-def write_table(path, widths=(30, 40, 50, 60, 70)):
-    rng, lines = np.random.default_rng(0), [f"subject,object,kind,width,photo,prehension,held,{','.join(JOINTS)}"]
-    for subject, offset in (("ann", -20), ("bo", 0), ("cy", 20)):
-        for kind, width, grip in ((k, w, g) for k in ("can", "ball") for w in widths for g in ("palm", "pad")):
-            labels = f"{subject},{kind} {width},{kind},{width},{width}.png,{grip}"
-            for _ in range(2):
-                a, b, dead = counts(kind, width, grip)
-                lines.append(
-                    f"{labels},yes,{a + offset + rng.normal(0, 2):.1f},{b + offset + rng.normal(0, 2):.1f},{dead}"
-                )
-            lines.append(f"{labels},no,1023,1023,7")
-    path.write_text("\n".join(lines) + "\n")
-    return path
-
-
-def prepared(table, **params):
-    source = GraspExamples(table=table, **{key: value for key, value in DECLARED.items() if key != "steps"} | params)
-    source.declare()
-    source.prepare()
-    return source
+from tests.modules.preshape.helpers import DECLARED, JOINTS, counts, prepared, rows_of, run, write_table
 
 
 @pytest.fixture(scope="module")

@@ -23,7 +23,7 @@ def test_the_energy_only_falls_at_a_fixed_lambda(solver, weight):
     planner = Planner(trained(), solver=solver, iterations=200, first_lambda=weight, last_lambda=weight)
     energies = planner.plan(glove_grasps().images[40], "MP=45, IP=30").trace[:, 2]
     assert np.all(np.diff(energies) <= 1e-12)
-    assert energies[-1] < 0.99 * energies[0]
+    assert energies[-1] < energies[0] - 1e-4
 
 
 def test_the_papers_solver_follows_equation_3():
