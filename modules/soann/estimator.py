@@ -333,7 +333,7 @@ class Estimator(fh.Module):
         return scaling.apply(self.samples).astype(np.float32)
 
     def _train(self, scaling: Scaling | None = None, owner: fh.Module | None = None) -> None:
-        """Train from scratch. A long training shows progress, as `owner`'s if given, or a run would take it for hung."""
+        """Train from scratch. A long training shows progress (as `owner`'s), or a run would take it for hung."""
         self.initialize(data := self._rescale(scaling))
         done, shown = 0, time.monotonic()
         while (steps := min(self.steps_left(), _STEPS_AT_ONCE)) > 0:

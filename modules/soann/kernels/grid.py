@@ -58,13 +58,18 @@ def train(
     wins: NDArray[np.int64],
 ) -> None:
     """For each input, w_c += rate exp(-d(c, s)^2 / (2 sigma^2)) (x - w_c), with d the distance between `places`."""
+    last = len(wins) - 1
+    columns = int(places[last // WIDTH, 0, last % WIDTH]) + 1
     for time in range(len(order)):
         row = order[time]
         winner, _ = find_winner(tiles, len(wins), data, row)
         wins[winner] += 1
         sharpness = 0.5 / (sigmas[time] * sigmas[time])
         centre = places[winner // WIDTH, 0, winner % WIDTH], places[winner // WIDTH, 1, winner % WIDTH]
-        for block in range(len(tiles)):
+        # Only the rows of the grid that the neighbourhood reaches are visited.
+        reach, own = int(np.sqrt(CUTOFF / sharpness)) + 1, int(centre[1])
+        first, end = max(own - reach, 0) * columns, min((own + reach + 1) * columns, len(wins))
+        for block in range(first // WIDTH, (end + WIDTH - 1) // WIDTH):
             across, down = load(places, block, 0) - centre[0], load(places, block, 1) - centre[1]
             squares = square(across) + square(down)
             if city_block:

@@ -81,3 +81,8 @@ def test_the_disc_layout_keeps_neighbours_close_and_discs_apart(kind):
     np.fill_diagonal(distances, np.inf)
     assert np.mean(distances.min(axis=1) < 0.5) < 0.05
     assert distances[network.subnetworks_[:, None] != network.subnetworks_].min(initial=9) > 1
+
+
+def test_a_neighbourhood_that_covers_few_of_many_rows_loses_none_of_them():
+    som = SOM(rows=30, cols=19, iterations=200, sigma=2, metric="euclidean", seed=2).fit(X)
+    np.testing.assert_allclose(som.weights_, reference.som(X, som, np.random.default_rng(2)), atol=1e-4)
