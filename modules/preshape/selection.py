@@ -13,20 +13,21 @@ from flowhand.modules.preshape.training import Grasps, Settings, members, train
 
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10)
 HELD_OUT = 4
-NEAR = 0.075
+NEAR, OTHER_PREHENSION = 0.075, 0.25
 MAX_OBJECTS_PLANNED = 24
-ERROR_MARGIN, SUCCESS_MARGIN = 1.25, 0.02
+ERROR_MARGIN, SUCCESS_MARGIN = 1.25, 0.05
 
 
 def relaxation_success(network: Network, grasps: Grasps) -> float:
     """Return the share of plans, by the paper's criteria, that end near a grasp in the object's better half."""
     planner, objects, near = Planner(network), members(grasps.objects), []
     for rows in objects[:: 1 + (len(objects) - 1) // MAX_OBJECTS_PLANNED]:
-        for criterion in paper_criteria(grasps.joints):
-            costs = criterion(y := grasps.y[rows])
-            near.append(
-                rms(y[costs <= np.median(costs)] - planner.plan(grasps.images[rows[0]], criterion).y).min() <= NEAR
-            )
+        y, criteria = grasps.y[rows], paper_criteria(grasps.joints)
+        if rms(criteria[0].best(y) - criteria[-1].best(y)) < OTHER_PREHENSION:
+            criteria = criteria[:1]  # C2 would ask for a prehension that was never made
+        for criterion in criteria:
+            better = y[criterion(y) <= np.median(criterion(y))]
+            near.append(rms(better - planner.plan(grasps.images[rows[0]], criterion).y).min() <= NEAR)
     return float(np.mean(near))
 
 

@@ -81,7 +81,7 @@ class Collector(fh.Module):
         caption = (
             "Each size is trained on three quarters of the grasps. Success is the share of plans that end within "
             "0.075 RMS of a grasp in the object's better half by C. The choice is the smallest size that is within "
-            "0.02 of the best success and, among those, within a quarter of the least error."
+            "0.05 of the best success and, among those, within a quarter of the least error."
         )
         return [
             rp.Heading("How many neurons the third layer needs"),

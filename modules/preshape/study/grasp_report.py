@@ -57,7 +57,7 @@ class GraspReport(HandStudy):
         intro = rp.Text(
             f"The {'simulated ' * simulated}hand {self.hand_profile.name} learned {len(self.training)} of its "
             f"{self.results['grasps']} grasps of {len(set(self.known.objects))} objects from its own "
-            f"{len(self.joints)} sensors. Then the camera saw objects that it had never touched ({len(names)}). For "
+            f"{len(self.joints)} sensors. Then the camera saw the objects that it had never touched. For "
             "each, the hand took the planned shape and closed, and a self-organizing map named what it felt."
         )
         if not names:
