@@ -18,7 +18,7 @@ T = TypeVar("T")
 MARGIN = 0.001  # seconds of slack left unused, for messages between processes and for sending the reply
 ROOMY = 0.05  # with this much slack, a paced run may be woken at once
 PATIENCE = 0.5
-MAX_ENTRIES = 200
+MAX_ENTRIES = 500
 MAX_ENTRY_LENGTH = 4000
 
 

@@ -13,7 +13,7 @@ from flowhand.errors import InputError
 from flowhand.graph.drawing import svg
 from flowhand.view.live_graph import LiveGraph
 from flowhand.view.plots import note, text
-from flowhand.view.widgets import box, duration, icon_button, markup, module_state
+from flowhand.view.widgets import Live, box, duration, icon_button, module_state
 
 _SVG = "{http://www.w3.org/2000/svg}"
 _TITLE_HEIGHT = 20  # the page's header has the name already
@@ -82,8 +82,8 @@ class Diagram:
         self._zoom = 1.0
         with box("card diagram"):
             with box("scroller"), box("sheet") as self._sheet:
-                self._picture = markup("layer").on("click", self._click, js_handler=_CLICK)
-                self._marks = markup("layer marks")
+                self._picture = Live("layer").on("click", self._click, js_handler=_CLICK)
+                self._marks = Live("layer marks")
             with box("corner"):
                 ui.label("Click a module or a port").classes("caption")
                 icon_button("remove", "Zoom out", lambda: self._magnify(1 / 1.4))
@@ -93,16 +93,16 @@ class Diagram:
         try:
             drawing = self._drawing = await asyncio.to_thread(draw, graph)
         except InputError as error:
-            self._picture.content = note(str(error))
+            self._picture.show_html(note(str(error)))
             return
-        self._picture.content = drawing.svg
+        self._picture.show_html(drawing.svg)
         self._sheet.style(f"--width: {drawing.width}px; --aspect: {drawing.width / drawing.height}")
 
     def refresh(self, status: dict[str, Any], selected: str, watched: Collection[str]) -> None:
         if self._drawing and self._shown != (shown := (self._drawing, status, selected, list(watched))):
             self._shown = shown
             marks = "".join(_marks(self._drawing, status, selected, watched))
-            self._marks.content = f'<svg viewBox="{self._drawing.view_box}">{marks}</svg>'
+            self._marks.show_html(f'<svg viewBox="{self._drawing.view_box}">{marks}</svg>')
             if selected != self._selected:
                 self._selected = selected
                 ui.run_javascript(_REVEAL)

@@ -13,7 +13,7 @@ from flowhand.view.fields import Field
 from flowhand.view.live_graph import LiveGraph
 from flowhand.view.tiles import Board
 from flowhand.view.watcher import Key, Watcher
-from flowhand.view.widgets import box, duration, module_state, put
+from flowhand.view.widgets import Live, box, duration, module_state, put
 
 
 class Inspector:
@@ -29,7 +29,7 @@ class Inspector:
                 self._modules = ui.select([], on_change=self._build).classes("name")
                 self._modules.props("dense borderless options-dense behavior=menu aria-label=Module")
                 self._class = ui.label().classes("class")
-            self._facts = ui.label().classes("facts")
+            self._facts = Live("facts")
             with ui.tabs(on_change=self._build).props("dense no-caps align=left") as self._tabs:
                 for name in ("Parameters", "Ports", "Swap"):
                     ui.tab(name)
@@ -62,9 +62,7 @@ class Inspector:
         self._class.text = module["class"]
         place = module["process"] + (f" on {module['host']}" if module["host"] else "")
         time = duration(module["seconds_per_tick"])
-        self._facts.text = ", ".join(
-            filter(None, [f"{module_state(status, self.path)} in {place}", time and f"{time} a tick"])
-        )
+        self._facts.show_text(f"{module_state(status, self.path)} in {place}" + (time and f", {time} a tick"))
         for name in self._fields.keys() & module["parameters"].keys():
             self._fields[name].show(module["parameters"][name])
 

@@ -13,7 +13,7 @@ from flowhand.view.inspector import Inspector
 from flowhand.view.live_graph import LiveGraph
 from flowhand.view.tiles import Board
 from flowhand.view.watcher import LOG_LINES, Watcher
-from flowhand.view.widgets import box, icon_button, put
+from flowhand.view.widgets import Live, box, icon_button, put
 
 _MAKE_SAFE = """async () => {
   const reply = await fetch(`${window.path_prefix}/safe`, {method: "POST"}).catch(() => null);
@@ -46,7 +46,7 @@ class Page:
             with box("card log") as log:
                 with box("scroller"):
                     self._log = box("lines").props("role=log")
-                self._progress = ui.label().classes("progress")
+                self._progress = Live("progress")
                 with box("corner"):
                     icon_button("unfold_more", "Enlarge the log", lambda: log.classes(toggle="large"))
         background_tasks.create(self._follow())
@@ -56,8 +56,8 @@ class Page:
             ui.label("flowhand").classes("brand")
             ui.label(self._watcher.name).classes("run")
             self._state = ui.label("connecting").classes("state")
-            self._tick = ui.label().classes("tick")
-            self._pace = ui.label().classes("pace")
+            self._tick = Live("tick")
+            self._pace = Live("pace")
             self._buttons = {
                 command: ui.button(command.title(), icon=icon, color=None, on_click=partial(self._do, command))
                 for command, icon in (
@@ -116,12 +116,12 @@ class Page:
         going = state in ("running", "paused", "idle")
         self._state.text = "safe" if state == "paused" and watcher.safe_at == watcher.tick else state
         put(self._state, "data-state", self._state.text)
-        self._tick.text = f"tick {watcher.tick:,}"
+        self._tick.show_text(f"tick {watcher.tick:,}")
         pace = f"{1 / status['tick_duration']:.4g} Hz" if status["pacing"] else ""
         late = status["pacing"] and status["pacing"]["overruns"]
-        self._pace.text = f"{pace}, {late:,} late" if late else pace
+        self._pace.show_text(f"{pace}, {late:,} late" if late else pace)
         going_on = (_progress(path, *it["progress"]) for path, it in status["modules"].items() if it["progress"])
-        self._progress.text = "\n".join(going_on)
+        self._progress.show_text("\n".join(going_on))
         for command, button in self._buttons.items():
             button.enabled = going and {"pause": "paused", "resume": "running"}.get(command) != state
         self._banner.text = self._news(status)

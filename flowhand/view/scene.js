@@ -17,7 +17,6 @@ export default {
     <canvas ref="canvas"></canvas>
     <p v-if="failed" class="note">This browser has no WebGL, which the 3-D picture needs.</p>
   </div>`,
-  props: { solids: Array },
   data: () => ({ failed: false }),
 
   mounted() {
@@ -41,7 +40,6 @@ export default {
     this.controls.addEventListener("start", () => (this.moved = true));
     this.observer = new ResizeObserver(this.resize);
     this.observer.observe(this.$el);
-    this.place();
   },
 
   beforeUnmount() {
@@ -51,21 +49,17 @@ export default {
     this.renderer = null;
   },
 
-  watch: {
-    solids() {
-      if (this.renderer) this.place();
-    },
-  },
-
   methods: {
-    place() {
+    show(solids) {
+      if (!this.renderer) return;
+      this.solids = solids;
       const meshes = this.group.children;
-      for (const mesh of meshes.slice(this.solids.length)) {
+      for (const mesh of meshes.slice(solids.length)) {
         mesh.geometry.dispose();
         mesh.material.dispose();
         mesh.removeFromParent();
       }
-      this.solids.forEach(([kind, size, position, rotation, [red, green, blue, alpha]], index) => {
+      solids.forEach(([kind, size, position, rotation, [red, green, blue, alpha]], index) => {
         if (!meshes[index]) this.group.add(new THREE.Mesh(undefined, new THREE.MeshPhongMaterial({ shininess: 40 })));
         const mesh = meshes[index];
         if (mesh.name !== `${kind} ${size} ${alpha}`) {
@@ -88,8 +82,8 @@ export default {
 
     fit() {
       this.moved = false;
-      this.bounds.makeEmpty();
-      this.place();
+      this.bounds?.makeEmpty();
+      this.show(this.solids);
     },
 
     aim() {

@@ -9,7 +9,7 @@ from nicegui import ui
 from flowhand.view.figures import Figure
 from flowhand.view.live_graph import LiveGraph
 from flowhand.view.watcher import Key, Watcher
-from flowhand.view.widgets import box, duration, icon_button, markup, put
+from flowhand.view.widgets import Live, box, duration, icon_button
 
 FIRST_TILES = 3
 MAX_PORTS = 24
@@ -31,23 +31,24 @@ class Tile(ui.element):
                 icon_button("fullscreen", "Enlarge", lambda: self.classes(toggle="large"))
                 icon_button("close", "Close", partial(board.toggle, key))
             with box("subhead"):
-                self._title = ui.label().classes("caption")
+                self._title = Live("caption")
                 self.views = ui.select([]).props("dense borderless options-dense behavior=menu aria-label=View")
                 self.views.set_visibility(False)
             self._warning = ui.label().classes("note warning")
-            self._body = markup("body")
+            self._body = Live("body")
 
     def show(self, figure: Figure) -> None:
         if figure == self._figure:
             return
         self._figure = figure
-        self._title.text, self._warning.text = figure.title, figure.warning
-        self._body.content = figure.html
+        self._warning.text = figure.warning
+        self._title.show_text(figure.title)
+        self._body.show_html(figure.html)
         self._body.visible = figure.solids is None
         if figure.solids is not None:
             with self:
                 self._scene = self._scene or Scene()
-            put(self._scene, "solids", figure.solids)
+            self._scene.run_method("show", figure.solids)
         elif self._scene is not None:
             self._scene.delete()
             self._scene = None

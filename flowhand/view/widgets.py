@@ -1,5 +1,7 @@
 """Small things that the parts of the page share."""
 
+import html
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -10,9 +12,22 @@ def box(classes: str) -> ui.element:
     return ui.element("div").classes(classes)
 
 
-def markup(classes: str) -> ui.html:
-    """For HTML of the view's own making, in which every text is escaped already."""
-    return ui.html(sanitize=False).classes(classes)
+class Live(ui.element):
+    """A box for what changes with every frame. It goes past Vue, where any update renders the whole page again."""
+
+    def __init__(self, classes: str) -> None:
+        super().__init__("div")
+        self.classes(classes)
+        self._html = ""
+
+    def show_text(self, text: str) -> None:
+        self.show_html(html.escape(text))
+
+    def show_html(self, markup: str) -> None:
+        """For HTML of the view's own making, in which every text is escaped already."""
+        if markup != self._html:
+            self._html = markup
+            self.client.run_javascript(f"(getHtmlElement({self.id}) ?? {{}}).innerHTML = {json.dumps(markup)}")
 
 
 def icon_button(icon: str, label: str, action: Callable[[], Any]) -> ui.button:

@@ -52,6 +52,7 @@ def launched(*arguments: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "chain.json").write_text(json.dumps(chain()))
         command = [sys.executable, "-m", "flowhand", "run", *arguments, "--view", "--name", NAME]
+        command += ["--save-every", "1000"]  # a save would fall in one of the two periods only
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as launcher:
             assert launcher.stdout
             try:
