@@ -1,7 +1,9 @@
 """What Dynamixel and Feetech servos share: ids on one wire, and a table of registers in each servo."""
 
+import time
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import ClassVar, NamedTuple
 
 from flowhand.modules.hand.boards.link import TRIES, LinkError, NoReply
@@ -9,6 +11,8 @@ from flowhand.modules.hand.boards.protocols.board import Board, Goals, spans
 
 PING, READ, WRITE, SYNC_READ, SYNC_WRITE = 0x01, 0x02, 0x03, 0x82, 0x83
 BROADCAST = 0xFE
+ROLL_CALL = 1.5
+"""Seconds after which servos that have not answered are asked no more."""
 
 
 class Register(NamedTuple):
@@ -77,15 +81,19 @@ class Bus(Board):
     def relax(self) -> None:
         """One packet tells every servo. Each is then told again by itself, since only that is acknowledged."""
         self.write_all(self.torque_enable, dict.fromkeys(self.setup.servos, 0))
-        silent: list[int] = []
-        for id in self.setup.servos:
-            request = Packet(id, WRITE, self._address(self.torque_enable) + b"\0")
-            try:
-                self.exchange(request, [id], 0, tries=1 if silent else 6)
-            except NoReply:
-                silent.append(id)
-        if silent:
-            raise self._silence(silent)
+        silent, give_up = list(self.setup.servos), time.monotonic() + ROLL_CALL
+        for _ in range(TRIES):  # in rounds, so that a dead servo does not keep the others waiting
+            silent = [id for id in silent if not self._relax_one(id)]
+            if not silent:
+                return
+            if time.monotonic() > give_up:
+                break
+        raise self._silence(silent)
+
+    def _relax_one(self, id: int) -> bool:
+        with suppress(NoReply):
+            return bool(self.exchange(Packet(id, WRITE, self._address(self.torque_enable) + b"\0"), [id], 0, tries=1))
+        return False
 
     def write(self, id: int, register: Register, value: int) -> None:
         request = Packet(id, WRITE, self._address(register) + self.encode(value, register.size))

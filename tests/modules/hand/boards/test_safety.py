@@ -1,5 +1,6 @@
 """The safety layer and the drivers, against emulators on real pseudo-terminals."""
 
+import threading
 import time
 
 import numpy as np
@@ -265,3 +266,10 @@ def test_an_arduino_hears_nothing_while_its_bootloader_may_be_listening(monkeypa
         bench.boards[0].receive = lambda data: heard.append(time.monotonic()) or receive(data)
         with guarded(bench):
             assert heard[0] - opened >= 0.3
+
+
+def test_a_bus_that_is_silent_for_a_moment_at_the_start_still_connects():
+    with Watched("Feetech", faults=Faults(drop=1)).running() as bench:
+        threading.Timer(0.5, setattr, [bench.faults, "drop", 0]).start()
+        with guarded(bench) as guard:
+            assert armed(guard)[0] == 2048
