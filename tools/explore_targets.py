@@ -1,7 +1,8 @@
-"""Check active exploration against its targets: python -m tools.explore_targets [--seeds N] [--trials N]
+"""Check active exploration against its targets: python -m tools.explore_targets [--seeds N] [--set NAME=VALUE]...
 
 One grasp must score under 0.8. Chosen postures must halve its error, with fewer grasps than random postures need for
-the same error when they too stop as soon as they are sure enough. It exits with 1 if a target is missed.
+the same error when they too stop as soon as they are sure enough. That saving must hold in 95% of bootstrap samples of
+the seeds, so that a tie cannot pass. It exits with 1 if a target is missed.
 """
 
 import argparse
@@ -18,11 +19,13 @@ from flowhand.modules.hand.explore.report import PERCENTS, grasps_needed
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--trials", type=int, default=25, help="of each object and strategy, for each seed")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
+    parser.add_argument("--out", help="keep the runs in this folder, and reuse those that are there")
     arguments = parser.parse_args()
+    settings = {"trials": 20} | dict(setting.split("=", 1) for setting in arguments.set)
     with tempfile.TemporaryDirectory() as scratch:
-        settings = {"trials": arguments.trials}
-        rows = fh.sweep("haptic_explore", seeds=arguments.seeds, settings=settings, out=scratch, plot=False)
+        out = arguments.out or scratch
+        rows = fh.sweep("haptic_explore", seeds=arguments.seeds, settings=settings, out=out, plot=False)
     values = defaultdict(list)
     for row in rows:
         values[row["measure"].removeprefix("exploration.")].append(row["value"])
@@ -30,16 +33,31 @@ def main() -> int:
     def by_seed(key: str) -> np.ndarray:
         return np.column_stack([values[f"{key}.grasps"], values[f"{key}.error"]])
 
+    single, chosen, random = map(by_seed, ("single", "chosen", "random"))
+    curves = np.stack([by_seed(f"random_by_sureness.{percent}") for percent in PERCENTS], axis=1)
+
+    def saving(seeds: np.ndarray) -> float:
+        grasps, error = chosen[seeds].mean(axis=0)
+        return grasps_needed(curves[seeds].mean(axis=0), error) - grasps
+
+    count = len(chosen)
     print("| Strategy | Grasps | Error (standard error over seeds) |\n|---|---|---|")
-    for key, title in (("single", "one plain grasp"), ("chosen", "chosen postures"), ("random", "random postures")):
-        (grasps, error), spread = by_seed(key).mean(axis=0), by_seed(key)[:, 1].std(ddof=1)
-        print(f"| {title} | {grasps:.2f} | {error:.3f} ({spread / np.sqrt(len(by_seed(key))):.3f}) |")
-    single, (grasps, error) = by_seed("single")[:, 1].mean(), by_seed("chosen").mean(axis=0)
-    needed = grasps_needed(np.array([by_seed(f"random_by_sureness.{each}").mean(axis=0) for each in PERCENTS]), error)
-    print(f"| random postures, stopping for the same error | {needed:.2f} | {error:.3f} |")
-    targets = {"a hard set": single > 0.2, "half the error": error <= single / 2, "fewer grasps": grasps < needed}
+    table = {"one plain grasp": single, "chosen postures": chosen, "random postures": random}
+    for title, scores in (table | {"random postures, never stopping early": curves[:, -1]}).items():
+        grasps, error = scores.mean(axis=0)
+        print(f"| {title} | {grasps:.2f} | {error:.3f} ({scores[:, 1].std(ddof=1) / np.sqrt(count):.3f}) |")
+    resampled = np.random.default_rng(0).integers(count, size=(2000, count))
+    share = np.mean([saving(seeds) > 0 for seeds in resampled])
+    needed = saving(np.arange(count)) + chosen[:, 0].mean()
+    print(f"\nRandom postures {f'need {needed:.2f} grasps for' if needed < np.inf else 'never reach'} that error.")
+    print(f"Chosen postures need fewer in {share:.1%} of bootstrap samples.")
+    targets = {
+        "a hard set": single[:, 1].mean() > 0.2,
+        "half the error": chosen[:, 1].mean() <= single[:, 1].mean() / 2,
+        "fewer grasps": share >= 0.95,
+    }
     missed = [name for name, met in targets.items() if not met] + list(rows.failures)
-    print(f"\nMissed: {', '.join(missed)}." if missed else f"\nAll targets are met over {arguments.seeds} seeds.")
+    print(f"\nMissed: {', '.join(missed)}." if missed else f"\nAll targets are met over {count} seeds.")
     return bool(missed)
 
 

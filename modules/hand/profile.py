@@ -215,7 +215,7 @@ def _parse(name: str, content: bytes) -> Profile:
             raise ValueError("it is larger than the limit of 1 MiB")
         table = tomllib.loads(content.decode("utf-8-sig"))
         if table.get("version") != VERSION:
-            raise ValueError(f"this flowhand reads profiles with version = {VERSION}, got {table.get('version')}")
+            raise ValueError(f"this flowhand reads profiles with version = {VERSION}, got {table.get('version')!r}")
         return msgspec.convert(table, Profile)
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise fh.InputError(f"profile {name}: {str(error).replace('`$.', '`')}") from None

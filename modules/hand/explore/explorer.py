@@ -27,10 +27,10 @@ class Explorer(Grasper):
 
     objects = fh.DataParam("hard", help="An objects table, the name of a shipped one, or names with commas between.")
     vary = fh.Param("thumb_abduction, wrist", live=False, help="The joints whose angles differ between postures.")
-    swing = fh.Param(15.0, min=1, live=False, help="Degrees by which each of them is moved, either way.")
+    swing = fh.Param(30.0, min=1, live=False, help="Degrees by which each of them is moved, either way.")
     repeats = fh.Param(16, min=2, max=100, live=False, help="Training grasps of each object in each posture.")
     trials = fh.Param(5, min=1, live=False, help="Trials of each object with chosen postures, and with random ones.")
-    sure = fh.Param(0.9, min=0, max=1, live=False, help="The probability at which it stops and names the object.")
+    sure = fh.Param(0.95, min=0, max=1, live=False, help="The probability at which it stops and names the object.")
     max_grasps = fh.Param(5, min=1, live=False, help="The most grasps in a trial.")
     noise = fh.Param(0.5, min=0.001, live=False, help="The standard deviation of a sensor's reading, in degrees.")
 

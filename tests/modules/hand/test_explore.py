@@ -51,7 +51,7 @@ def test_it_stops_when_sure_and_a_swap_and_a_resume_change_nothing(tmp_path):
     assert [row["guess"] for row in chosen if row["object"] == "sphere 75"] == ["sphere 75"] * 2
     for row, following in itertools.pairwise(chosen):
         if row["placing"] == following["placing"]:
-            assert float(row["probability"]) < 0.9
+            assert float(row["probability"]) <= 0.95
             assert row["wrist_asked"] != following["wrist_asked"]
     results = json.loads((tmp_path / "straight/results.json").read_text())["exploration"]
     assert results["chosen"]["grasps"] == pytest.approx(len(chosen) / 6)
