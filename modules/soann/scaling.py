@@ -7,6 +7,10 @@ import numpy as np
 from flowhand.modules.soann.data import Floats, spaced
 
 METHODS = ("none", "standard", "noise")
+_LEAST_NOISE = 0.02
+"""In standard deviations, so that no sensor outweighs the others by more than 50 times."""
+_COARSE = 0.5
+"""A sensor is coarse if its least step is more than this many standard deviations."""
 
 
 class Scaling(NamedTuple):
@@ -42,23 +46,43 @@ def fit_scaling(samples: Floats, method: str = "none", unit_length: bool = False
         # A column that never varied is measured against its own size, so that its unit does not matter either.
         scale = np.where(deviation > 0, deviation, np.where(np.abs(mean) > 1e-40, np.abs(mean), 1))
     if method == "noise" and len(samples) > 1:
-        scale = np.where(deviation > 0, scale * _noise((samples[spaced(len(samples), 400)] - mean) / scale), scale)
+        some = (samples[spaced(len(samples), 400)] - mean) / scale
+        step = np.minimum(_least_step(some), np.ptp(samples, axis=0) / scale)
+        scale = np.where(deviation > 0, scale * _noise(some, np.maximum(_flicker(some, step), _LEAST_NOISE)), scale)
     if unit_length:
         return Scaling(np.zeros_like(mean), scale, 1.0, True)
     unit = float(np.sqrt(np.sum((deviation / scale) ** 2)) or np.abs(mean / scale).max() or 1)
     return Scaling(mean, scale * unit, unit, False)
 
 
-def _noise(standardized: Floats, neighbours: int = 4, rounds: int = 6, floor: float = 0.02) -> Floats:
+def _least_step(samples: Floats) -> Floats:
+    """Return each column's resolution: the smallest difference between its values, or infinity if they are all one."""
+    steps = np.diff(np.sort(samples, axis=0), axis=0)
+    return np.asarray(steps.min(axis=0, initial=np.inf, where=steps > 0))
+
+
+def _flicker(standardized: Floats, step: Floats) -> Floats:
+    """Return the noise that is due to coarse steps: a whole step if their patterns never recur, and none if all do.
+
+    Contact switches show the same few patterns again and again. Idle sensors that flicker by a count do not.
+    """
+    if not (coarse := step > _COARSE).any():
+        return np.zeros_like(step)
+    counts = np.unique(np.unique(standardized, axis=0)[:, coarse], axis=0, return_counts=True)[1]
+    return np.where(coarse, step * np.sqrt(counts[counts <= 2].sum() / counts.sum()), 0)
+
+
+def _noise(standardized: Floats, floor: Floats, neighbours: int = 4, rounds: int = 6) -> Floats:
     """Estimate, without labels, how much each column varies between grasps of one thing.
 
     A sample's nearest neighbours stand in for those grasps. Each round finds them better, since the columns that are
-    all noise count for less. The floor keeps a switch, which neighbours never differ in, from outweighing the rest.
+    all noise count for less. No sensor is finer than its `floor`. Without one, an idle sensor that now and then
+    flickers by one count would choose the neighbours, seem free of noise, and outweigh the rest.
     """
     from scipy.spatial.distance import cdist
 
     rows = np.unique(standardized, axis=0)
-    noise = np.ones(rows.shape[1])
+    noise = np.maximum(floor, 1)
     neighbours = min(neighbours, len(rows) - 1)
     for _ in range(rounds if neighbours else 0):
         distances = cdist(rows / noise, rows / noise, "sqeuclidean")

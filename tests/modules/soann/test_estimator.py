@@ -215,3 +215,15 @@ def test_a_long_training_and_the_search_for_its_thresholds_show_progress(monkeyp
     assert shown == [(som, 2**15), (som, 40_000)]
     som.predict_label(X)
     assert shown == [(som, 2**15), (som, 40_000)] * 6
+
+
+@pytest.mark.parametrize("case", ["flickering often", "flickering seldom", "switches"])
+def test_noise_scaling_sees_past_idle_sensors_that_flicker_but_heeds_switches(case):
+    rng, labels = np.random.default_rng(0), np.arange(200) % 8
+    if case == "switches":
+        rows = np.column_stack([labels[:, None] >> np.arange(3) & 1, rng.normal(size=(200, 3))])
+    else:
+        idle = rng.random((200, 100)) < (0.5 if case == "flickering often" else 0.02)
+        rows = np.column_stack([rng.normal(30 * rng.normal(size=(8, 5))[labels], 8), idle])
+    network = GCS(seed=0, scaling="noise").fit(rows[:160], labels[:160])
+    assert (network.predict_label(rows[160:], reject=False) == labels[160:]).mean() >= 0.9
