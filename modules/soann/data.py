@@ -22,7 +22,7 @@ def as_samples(values: ArrayLike) -> Floats:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
         if isinstance(values, np.ma.MaskedArray):  # asarray would unmask what the user marked as invalid
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.where(np.ma.getmaskarray(values), np.nan, values.data)
         samples = np.atleast_2d(np.asarray(values, np.float64, order="C"))
     except (TypeError, ValueError) as error:
         raise fh.InputError(f"samples must be real numbers, in rows of equal length ({error})") from None

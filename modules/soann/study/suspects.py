@@ -84,7 +84,7 @@ def _each_once(values: NDArray[np.float64]) -> bool:
 
 def _words(name: str) -> list[str]:
     """Split a name into words, with `frames` as frame and `trialnum` as trial and num."""
-    words = []
+    words: list[str] = []
     for word in map(str.lower, re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)):
         parts = re.fullmatch(r"(.{3,}?)(?:s|(id|no|nr|num|number|idx|index))", word)
         known = parts and parts[1] in _ID_WORDS | _STAMP_WORDS
