@@ -97,7 +97,10 @@ def _unfold(hops: Floats) -> Floats:
 
 def _principal_plane(rows: Floats) -> Floats:
     centred = np.pad(rows - rows.mean(axis=0), ((0, 0), (0, 1)))
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
+    if centred.shape[1] > max(len(centred), 2 * PIVOTS):  # thousands of sensors would make a huge covariance matrix
+        axes = np.linalg.svd(centred, full_matrices=False)[2][:2].T
+    else:
+        axes = np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
     return np.asarray(centred @ (axes * np.sign(axes[np.abs(axes).argmax(axis=0), [0, 1]])))
 
 

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 import flowhand as fh
 from flowhand.modules.soann import GCS, SOM, estimator
 from flowhand.modules.soann.kernels.search import nearest
+from flowhand.modules.soann.layout import disc_layout
 from flowhand.modules.soann.readout import Readout, vote
 from tests.modules.soann.helpers import SENSORS, every_kind, grasps
 
@@ -227,3 +228,8 @@ def test_noise_scaling_sees_past_idle_sensors_that_flicker_but_heeds_switches(ca
         rows = np.column_stack([rng.normal(30 * rng.normal(size=(8, 5))[labels], 8), idle])
     network = GCS(seed=0, scaling="noise").fit(rows[:160], labels[:160])
     assert (network.predict_label(rows[160:], reject=False) == labels[160:]).mean() >= 0.9
+
+
+def test_a_network_of_very_many_sensors_is_laid_out_as_one_of_few():
+    weights, edges = (network := GCS(neurons=20, seed=0).fit(X)).weights, network.edges_
+    np.testing.assert_allclose(disc_layout(np.pad(weights, ((0, 0), (0, 20_000))), edges), network.layout(), atol=1e-3)
