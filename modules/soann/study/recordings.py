@@ -73,7 +73,7 @@ def read_grasps(
     _label_by_names(columns, files, source, choices, parts[0], notes, one_grasp_each=bool(reduce and not recording))
     if not sensors:
         _refuse_suspects(names, readings, columns, files)
-    notes.append(f"{len(names)} sensors: {_listed(names)}.")
+    notes.append(f"{len(names)} sensor{'s' * (len(names) != 1)}: {_listed(names)}.")
     if spare := list(dict.fromkeys(name for part in parts for name in part.spare)):
         notes.append(f"Left out, as they hold no numbers: {_listed(spare)}.")
     if "group" not in columns and not group and (name := next(filter(_GROUP_NAME.match, spare), None)):
@@ -110,7 +110,10 @@ def _read_part(table: Table, roles: Roles) -> _Part:
     names = [table.columns[index] for index in roles.sensors]
     if len(set(names)) < len(names):
         table.index(next(name for place, name in enumerate(names) if name in names[:place]))  # raises, naming both
-    readings = table.numbers(roles.sensors)
+    try:
+        readings = table.numbers(roles.sensors)
+    except fh.InputError as error:
+        raise fh.InputError(f"{error}. If that column is no sensor, leave it out with ignore=") from None
     titles = table.header if table.has_header else table.columns
     indices = {
         name
@@ -190,7 +193,7 @@ def _label_by_names(
         else:
             continue
         found = [name for name in dict.fromkeys(columns[role].tolist()) if name]
-        notes.append(f"{len(found):,} {role}s, from {origin}: {_listed(found)}.")
+        notes.append(f"{len(found):,} {role}{'s' * (len(found) != 1)}, from {origin}: {_listed(found)}.")
         if role == "object" and (blank := int(np.sum(columns[role] == ""))):
             notes.append(f"{blank:,} rows have no object; they are mapped, but not scored by object.")
         if (spellings := _other_spellings(found)) and role == "object":
