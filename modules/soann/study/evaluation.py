@@ -13,6 +13,7 @@ import flowhand as fh
 from flowhand.modules.soann.data import as_samples, as_text, sensor_names
 from flowhand.modules.soann.study.grasp_table import ARCHIVE, ARCHIVE_VERSION
 from flowhand.modules.soann.study.grasps import SPLITS, Grasps
+from flowhand.modules.soann.study.suspects import find_suspects
 
 
 def evaluate(
@@ -44,6 +45,12 @@ def evaluate(
         event[key] = as_text(values, len(readings), name)[0]
     if odd := set(np.unique(event["split"]).tolist()) - {"", *SPLITS}:
         raise fh.InputError(f"each split must be train, new or fresh, got {min(odd)!r}")
+    if sensors is None and names and (suspects := find_suspects(names, readings, event["object"])):
+        found = ", ".join(f"{name} ({reason})" for name, reason in suspects.items())
+        raise fh.InputError(
+            f"these columns of X look like a clock or an ID, which would falsify the score: {found:.500}. "
+            "Drop them, or pass sensors=X.columns if all are sensors"
+        )
     with tempfile.TemporaryDirectory() as scratch:
         table = Path(scratch) / "grasps.npz"
         fh.write_archive(table, ARCHIVE, ARCHIVE_VERSION, Grasps.from_event(event).to_event())

@@ -15,7 +15,7 @@ from flowhand.modules.files import Table, read_table
 from flowhand.modules.soann.study import paths
 from flowhand.modules.soann.study.columns import Choices, Roles, assign_roles, read_labels
 from flowhand.modules.soann.study.grasps import Grasps
-from flowhand.modules.soann.study.suspects import is_row_index, nearly_always_rises, suspicion
+from flowhand.modules.soann.study.suspects import find_suspects, is_row_index
 
 MAX_RESAMPLE = 1000
 MAX_READINGS = 100_000_000
@@ -208,14 +208,7 @@ def _other_spellings(names: Sequence[str]) -> list[str]:
 def _refuse_suspects(
     names: Sequence[str], readings: NDArray[np.float64], columns: Columns, files: Sequence[Path]
 ) -> None:
-    labels = np.unique(columns.get("object", np.zeros(len(readings))), return_inverse=True)[1]
-    alone = sum(nearly_always_rises(values) or nearly_always_rises(-values) for values in readings.T) == 1 < len(names)
-    reasons = {
-        name: reason
-        for name, values in zip(names, readings.T, strict=True)
-        if (reason := suspicion(name, values, labels, alone=alone))
-    }
-    if reasons:
+    if reasons := find_suspects(names, readings, columns.get("object", np.zeros(len(readings)))):
         found = _listed([f"{name} ({reason})" for name, reason in reasons.items()])
         raise fh.InputError(
             f"{files[0]}: a clock or an ID taken for a sensor falsifies the score, and these columns look like one: "

@@ -1,9 +1,10 @@
 """Columns of numbers that are not sensors. Taken for one, a clock or an ID can make a score or ruin it."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 _CLOCK_WORDS = {"time", "timestamp", "stamp", "clock", "date", "datetime", "epoch", "elapsed", "millis", "micros"}
 _CLOCK_WORDS |= {"sec", "secs", "second", "seconds", "nsec", "nsecs", "nanosec", "tick", "ticks", "zeit", "tid"}
@@ -27,7 +28,20 @@ def is_row_index(name: str, values: NDArray[np.float64]) -> bool:
     return numbering or (in_order and len(values) >= (2 if _is_id_name(name) or name.lower() == "index" else 5))
 
 
-def suspicion(name: str, values: NDArray[np.float64], labels: NDArray[np.intp], *, alone: bool) -> str:
+def find_suspects(names: Sequence[str], readings: NDArray[np.float64], objects: ArrayLike) -> dict[str, str]:
+    """Return the columns that look like a clock or an ID, each with the reason."""
+    labels = np.unique(objects, return_inverse=True)[1]
+    alone = (
+        sum(_nearly_always_rises(values) or _nearly_always_rises(-values) for values in readings.T) == 1 < len(names)
+    )
+    return {
+        name: reason
+        for name, values in zip(names, readings.T, strict=True)
+        if (reason := _suspicion(name, values, labels, alone=alone))
+    }
+
+
+def _suspicion(name: str, values: NDArray[np.float64], labels: NDArray[np.intp], *, alone: bool) -> str:
     """Return why a column looks like a clock or an ID, or "".
 
     A closing finger also rises from frame to frame, but it is not `alone` in moving one way.
@@ -44,7 +58,7 @@ def suspicion(name: str, values: NDArray[np.float64], labels: NDArray[np.intp], 
         return "it rises in even steps"
     if np.all(steps >= 0) and np.mean(steps > 0) > 0.9:
         return "it only ever rises"
-    if alone and nearly_always_rises(values):
+    if alone and _nearly_always_rises(values):
         return "it rises at nearly every row, and no other column does"
     if _holds_dates(values) or (values.min() > 1e9 and np.mean(steps >= 0) >= 0.75 and np.any(steps)):
         return "it holds what may be time stamps"
@@ -61,7 +75,7 @@ def suspicion(name: str, values: NDArray[np.float64], labels: NDArray[np.intp], 
     return ""
 
 
-def nearly_always_rises(values: NDArray[np.float64]) -> bool:
+def _nearly_always_rises(values: NDArray[np.float64]) -> bool:
     """A clock may tick unevenly, and start anew with each recording or session."""
     return len(values) >= 2 * _MIN_ROWS and bool(np.mean(np.diff(values) > 0) >= 0.85)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import flowhand as fh
-from flowhand.modules.soann.study import read_grasps
+from flowhand.modules.soann.study import evaluate, read_grasps
 from tests.modules.soann.study.helpers import blobs, write_table
 
 X, LABELS = blobs()
@@ -203,3 +203,13 @@ def test_a_bad_cell_is_refused_with_the_way_to_leave_its_column_out():
     path = write_table("t.csv", X, notes=[""] * 38 + ["slipped", "2"])
     with pytest.raises(fh.InputError, match=r"row 2, column notes: .*blank.*ignore="):
         read_grasps(path)
+
+
+def test_evaluate_refuses_the_clock_in_a_data_frame_until_it_is_named_a_sensor():
+    class Frame(list):
+        columns = (*SENSORS, "timestamp")
+
+    frame = Frame(np.column_stack([X, JITTER]).tolist())
+    with pytest.raises(fh.InputError, match=r"timestamp \(it is named like a clock"):
+        evaluate(frame, LABELS)
+    assert evaluate(frame, LABELS, sensors=frame.columns)["data"]["sensors"] == 4
