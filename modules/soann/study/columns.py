@@ -51,7 +51,7 @@ def assign_roles(table: Table, choices: Choices) -> Roles:
             labels[role] = columns[0]
         elif rule:
             labels.pop(role, None)
-    if "size" in labels and not table.is_numeric(labels["size"]):
+    if "size" in labels and not table.is_numeric(labels["size"]) and any(table.text(labels["size"])):
         reserved.remove(labels.pop("size"))  # small and large are no girths
     free = [index for index in range(len(table.columns)) if index not in {*ignored, *reserved, *labels.values()}]
     spare = [index for index in free if index not in picked and not table.is_numeric(index)]

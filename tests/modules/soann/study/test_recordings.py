@@ -213,3 +213,9 @@ def test_evaluate_refuses_the_clock_in_a_data_frame_until_it_is_named_a_sensor()
     with pytest.raises(fh.InputError, match=r"timestamp \(it is named like a clock"):
         evaluate(frame, LABELS)
     assert evaluate(frame, LABELS, sensors=frame.columns)["data"]["sensors"] == 4
+
+
+def test_the_blank_size_column_of_a_runs_own_table_draws_no_remark():
+    notes = []
+    grasps = read_grasps(write_table("t.csv", X, object=LABELS, size=[""] * 40), notes=notes)
+    assert np.isnan(grasps.sizes).all() and notes[1:] == ["3 sensors: s0, s1, s2."]
