@@ -39,6 +39,14 @@ class State(Generic[T]):
         def __set__(self, module: object, value: T) -> None: ...
 
 
+def _unheard(*notice: object) -> None:
+    pass
+
+
+def _plain_logger(path: str) -> logging.Logger:
+    return logging.getLogger(f"flowhand.{path}")
+
+
 @dataclass
 class Context:
     """What the modules of one process know of their run. A module made by hand has one to itself."""
@@ -50,8 +58,8 @@ class Context:
     confined: bool = False
     began_ns: int = 0  # files older than this are not this run's to overwrite
     overwrite: bool = False  # unless the user has said so
-    notify: Callable[..., None] = lambda *notice: None
-    logger: Callable[[str], logging.Logger] = lambda path: logging.getLogger(f"flowhand.{path}")
+    notify: Callable[..., None] = _unheard
+    logger: Callable[[str], logging.Logger] = _plain_logger
 
 
 class Module:

@@ -137,3 +137,8 @@ def test_a_run_waits_only_for_modules_that_call_their_own_finish():
             return [self.finish() for _ in range(self.tick_number == 3)]
 
     assert (Closer.can_finish, Source.can_finish) == (False, True)
+
+
+def test_a_run_points_out_a_group_attribute_that_nothing_uses():
+    run = finished(graph(module("Walk", "A"), tick_duraton=0.01), ticks=1)
+    assert "tick_duraton" in (run.folder / "run.log").read_text()

@@ -96,6 +96,8 @@ class Engine:
             self._resources.enter_context(one_blas_thread())
             placing = Placing(options.isolate, options.single_process, self.replay.played if self.replay else ())
             assembly = self.assembly = Assembly(self.flat, crew, placing, self.origin.files, self.origin.seed)
+            for note in () if self.replay else assembly.notes:
+                self.notice("log", "", logging.WARNING, note)
             if self._saved:
                 saving.check_fits(assembly, self._saved)
             before = self.replay.header["resumed_from"] if self.replay else options.resume and options.resume.resolve()
