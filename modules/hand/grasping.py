@@ -9,7 +9,7 @@ import numpy as np
 import flowhand as fh
 from flowhand.modules.hand.base import HandModule, Kind
 from flowhand.modules.hand.posing import posed
-from flowhand.modules.hand.profile import Floats
+from flowhand.modules.hand.profile import MAX_OUTSIDE, Floats
 
 Request = dict[str, Any]
 
@@ -227,10 +227,17 @@ class Grasper(HandModule):
             )
 
     def _settled(self, angles: Floats) -> None:
+        profile = self.hand_profile
+        for joint, angle in zip(profile.sensors, angles, strict=True):
+            if not joint.range[0] - MAX_OUTSIDE <= angle <= joint.range[1] + MAX_OUTSIDE:
+                self._fail(
+                    f"{joint.name} reads {angle:.0f} degrees, far outside its range {list(joint.range)}. "
+                    "Check that sensor and its cable, or run `flowhand hand calibrate`"
+                )
+                return
         if self.phase == "opening":
             self.phase = "idle"
             return
-        profile = self.hand_profile
         if "preshape" in self.request and len(self.stages) == 1 + (
             1 if "close" in self.request else len(profile.grasp)
         ):

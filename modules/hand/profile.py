@@ -18,6 +18,8 @@ from flowhand.modules.hand.shipped import resolve, shipped
 
 VERSION = 1
 MAX_BYTES = 2**20
+MAX_OUTSIDE = 30.0
+"""Degrees outside its range at which a joint's reading is no longer believed."""
 SIMULATED = "SimulatedHand"
 Floats = NDArray[np.float64]
 

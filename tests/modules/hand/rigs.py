@@ -15,6 +15,7 @@ class Puppet(SimulatedHand):
     armings = fh.Param(1)
     powered = fh.Param(True)
     drift = fh.Param(0.0)
+    wired = fh.Param(True)
 
     def tick(self):
         if not self.powered:
@@ -22,6 +23,7 @@ class Puppet(SimulatedHand):
         super().tick()
         self.KIND[0], self.READY[0], self.ARMINGS[0] = self.kind, self.ready, self.armings
         self.RAW[4] += self.drift * (self.tick_number % 1000)
+        self.RAW[3] *= self.wired
         if not self.ready:
             self.RAW[:] = 0  # what must never reach a sample
 

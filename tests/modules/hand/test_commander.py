@@ -132,6 +132,7 @@ def test_enter_while_the_hand_is_not_ready_does_not_close_it_later():
     [
         ({"ready": False}, "not become ready in 1 s"),
         ({"drift": 2.0}, "not settled in 0.5 s: index_ip still changes"),
+        ({"wired": False}, "index_mp reads -40 degrees, far outside its range"),
         ({"powered": False}, "no sensor moved. Check the servos' power"),
     ],
 )
