@@ -123,5 +123,7 @@ def _item(row: dict[str, Any]) -> Item:
         row["shape"] = shape
     if (shape := _OTHER_SHAPES.get(shape, shape)) in SHAPES and ("length" in row or "width" in row):
         solid = Solid(shape, row.get("length", math.nan), row.get("width", math.nan), row.get("height", HEIGHT))
+        if solid.width != row.get("width", solid.width):
+            raise fh.InputError(f"a {shape} has a diameter and a height, so its length and width cannot differ")
         row = {"size": round(solid.girth, 1)} | row | {"shape": shape}
     return Item.from_event(row)

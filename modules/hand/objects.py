@@ -75,7 +75,7 @@ class Item:
             return Solid(self.shape, self.length, self.width, self.height)
         except fh.InputError as error:
             raise fh.InputError(
-                f"cannot simulate {self.object}: {error if self.shape else 'it has only a name'}. "
+                f"cannot simulate {self.object} ({error if self.shape else 'it has only a name'}). "
                 "Give its shape and size in the objects table, "
                 "or use a real hand with --set hand=BOARD"
             ) from None

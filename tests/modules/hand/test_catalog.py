@@ -63,6 +63,7 @@ def test_a_turn_may_be_any():
         ("object,shape,diameter (cm)\na,cylinder,6\n", r"diameter \(cm\).*lengths are in mm"),
         ("object,shape,diameter,hieght\na,cylinder,60,40\n", "hieght; call it height"),
         ("object,shape,diameter,length\na,cylinder,60,120\n", "both a diameter and a length"),
+        ("object,shape,length,width\na,cylinder,120,60\n", "row 2: a cylinder has a diameter and a height"),
         ("object,split\na,test\n", "split must be train or new"),
         ("object,shape\n,cylinder\n", "no name"),
         ("shape,diameter\ncylinder,60\n", "needs a column named object"),
