@@ -70,9 +70,15 @@ class Camera(fh.Module):
             raise fh.InputError(f"{self.images} has no images of {name}{fh.suggest(name, self._files)}")
         views = []
         for path in self._files[name]:
-            view, (width, height) = read_image(path, self.pixels, self.background)
+            view, (width, height) = read_image(path, self.pixels, self.background, silhouette=True)
             if width != height:
                 raise fh.InputError(f"{path} is {width} x {height} pixels; crop it to a square {self.field:g} mm wide")
+            if view[:: self.pixels - 1, :: self.pixels - 1].min() > 0.5:
+                other = "light" if self.background == "dark" else "dark"
+                raise fh.InputError(
+                    f"{path} is not {self.background} in any corner; if its background is {other}, "
+                    f"set background={other}, and otherwise show the whole object"
+                )
             views.append(view)
         return np.array(views)
 

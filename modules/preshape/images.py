@@ -11,7 +11,7 @@ from flowhand.modules.preshape.joints import Array
 PIXELS, FIELD = 8, 120.0
 MAX_FILE_PIXELS = 64_000_000
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".gif", ".pgm", ".ppm", ".webp")
-_STRIPS = 64
+_STRIPS, _FINE, _SAMPLE = 64, 4, 256
 _OUTLINES = {
     "cylinder": ("box", "disc"),
     "block": ("box", "box"),
@@ -40,10 +40,22 @@ def project(solid: Solid | None, pixels: int = PIXELS, field: float = FIELD) -> 
     return np.stack([_outline(kind, solid.length, height, pixels, field) for kind, height in views])
 
 
-def read_image(path: Path, pixels: int, background: str = "dark") -> tuple[Array, tuple[int, int]]:
+def _stretched(cover: Array, sample: Array) -> Array:
+    """Move a silhouette's two tones to 0 and 1. Left as it is, a grey object would pass for a smaller one."""
+    lighter = sample > (sample.min() + sample.max()) / 2
+    if not lighter.any():
+        return cover
+    low, high = np.median(sample[~lighter]), np.median(sample[lighter])
+    return np.asarray(np.clip((cover - low) / (high - low), 0, 1))
+
+
+def read_image(
+    path: Path, pixels: int, background: str = "dark", *, silhouette: bool = False
+) -> tuple[Array, tuple[int, int]]:
     """Return a picture as pixels x pixels of cover from 0 to 1, and the file's own width and height.
 
     Cover is opacity if the picture has transparent parts, and otherwise how far it is from the `background`.
+    A `silhouette` may be in any two tones, unless it is so coarse that its greys are shares of cover already.
     """
     from PIL import Image, ImageOps
 
@@ -56,7 +68,8 @@ def read_image(path: Path, pixels: int, background: str = "dark") -> tuple[Array
             if alpha is not None and alpha.getextrema()[0] == 0:
                 picture, background = alpha, "dark"
             white = {"I": 65535, "F": 1}.get(picture.mode[0], 255)
-            small = picture.convert("F").resize((pixels, pixels), Image.Resampling.BOX)
+            picture = picture.convert("F")
+            small = picture.resize((pixels, pixels), Image.Resampling.BOX)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise fh.InputError(f"cannot read the image {path}: {getattr(error, 'strerror', None) or error}") from None
     if min(picture.size) < pixels:
@@ -66,4 +79,7 @@ def read_image(path: Path, pixels: int, background: str = "dark") -> tuple[Array
     cover = np.asarray(small, dtype=np.float64) / white
     if not (-1e-6 <= cover.min() <= cover.max() <= 1 + 1e-6):
         raise fh.InputError(f"{path} has values that are NaN or outside 0 to {white}")
+    if silhouette and min(picture.size) >= _FINE * pixels:
+        sample = picture.resize((_SAMPLE, _SAMPLE), Image.Resampling.NEAREST)
+        cover = _stretched(cover, np.asarray(sample, dtype=np.float64) / white)
     return (cover if background == "dark" else 1 - cover), picture.size

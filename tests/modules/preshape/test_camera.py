@@ -80,3 +80,28 @@ def test_missing_and_damaged_files_are_named(tmp_path):
     (tmp_path / "can_side.png").unlink()
     with pytest.raises(fh.InputError, match="no side view of can"):
         look("can", images=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("ground", "figure", "background"),
+    [("black", "#c8c8c8", "dark"), ("#202020", "red", "dark"), ("black", "#010101", "dark"), ("#ddd", "navy", "light")],
+)
+def test_a_silhouette_may_be_in_any_two_tones(tmp_path, ground, figure, background):
+    draw_cylinder(tmp_path)
+    expected = look("can", images=tmp_path)
+    for path in tmp_path.glob("*.png"):
+        ImageOps.colorize(Image.open(path), ground, figure).save(path)
+    assert look("can", images=tmp_path, background=background) == pytest.approx(expected, abs=0.001)
+
+
+def test_the_greys_of_a_coarse_file_are_shares_of_cover(tmp_path):
+    expected = project(Solid("sphere", 20))
+    for view, cover in zip(("side", "bottom"), expected, strict=True):
+        Image.fromarray(np.uint8(255 * cover.clip(0, 1))).save(tmp_path / f"pea_{view}.png")
+    assert look("pea", images=tmp_path) == pytest.approx(expected, abs=0.005)
+
+
+def test_the_wrong_background_is_refused(tmp_path):
+    draw_cylinder(tmp_path)
+    with pytest.raises(fh.InputError, match="not light in any corner; if its background is dark, set background=dark"):
+        look("can", images=tmp_path, background="light")
