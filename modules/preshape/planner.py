@@ -78,8 +78,7 @@ class Planner(fh.Module):
         network = self._trained()
         if network is None:
             raise fh.InputError("the planner has no network; give it a fitted Autoencoder, or model=FILE")
-        if self.last_lambda > self.first_lambda:
-            raise fh.InputError(f"lambda must fall, but goes from {self.first_lambda:g} to {self.last_lambda:g}")
+        self._check_lambda()
         x = network.flatten(finite(image, "the image")[None])[0]
         if not isinstance(criterion, Criterion):
             criterion = Criterion.parse(criterion or self.criterion, network.joints)
@@ -100,9 +99,17 @@ class Planner(fh.Module):
             self._network = network
         return self._network
 
+    def _check_lambda(self) -> None:
+        if self.last_lambda > self.first_lambda:
+            raise fh.InputError(f"lambda must fall, but goes from {self.first_lambda:g} to {self.last_lambda:g}")
+
     def declare(self) -> None:
+        """Refuse a slip now: the first plan may come after an hour of grasping."""
+        self._check_lambda()
         if self.model.name and (network := self._trained()):
             Criterion.parse(self.criterion, network.joints)
+        elif self.profile.name:
+            Criterion.parse(self.criterion, Joints.of_profile(self.profile))
 
     def prepare(self) -> None:
         from flowhand.modules.preshape import relaxation

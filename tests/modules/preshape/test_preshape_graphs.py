@@ -93,3 +93,11 @@ def test_grasp_tries_plans_on_the_robot_and_leaves_the_hand_still_for_an_unfamil
     assert (results["hold_rate"], results["loose_hold_rate"]) == (0.5, 0)  # the plank counts as not held
     assert (results["agreement"], results["swaps_noticed"]) == (1, 1)
     assert all(results["unseen_error"] < baseline["unseen_error"] for baseline in results["baselines"].values())
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"), [({"criterion": "plam"}, "a criterion is palm"), ({"last_lambda": 2}, "lambda must fall")]
+)
+def test_a_slip_in_the_planners_settings_is_refused_before_any_grasp(slip, message):
+    with pytest.raises(fh.InputError, match=message), fh.launch("grasp", settings=slip, single_process=True):
+        pass
