@@ -48,6 +48,7 @@ class Link:
         self.port, self.baud = port, baud
         self.deadline = math.inf
         """No request is made or waited for after this time, so that a retry cannot hold up the safe action."""
+        self.timeouts = 0
         self._settled = 0.0
         self._doubt = MAX_DOUBT
         """How many replies to distrust. At first, some may be owed to whoever had the port before."""
@@ -106,7 +107,7 @@ class Link:
             reply, received = self._await(parse, until=min(sent + timeout, self.deadline))
             if reply is None:
                 self._settled, self._doubt = sent + timeout + QUIET, min(self._doubt + 1, MAX_DOUBT)
-                in_a_row, tries = 0, tries - 1
+                in_a_row, tries, self.timeouts = 0, tries - 1, self.timeouts + 1
             elif (in_a_row := in_a_row + 1) > self._doubt:
                 self._doubt = 0
                 return reply

@@ -21,6 +21,8 @@ TICK_BUDGET = 0.2
 """How long one tick may retry. Less than the watchdog, which has to wait for it."""
 MAX_SILENCE = 0.5
 """Seconds for which the hand may stand still without a reading, before the link counts as lost."""
+MAX_ABSENCE = 0.4
+"""If we have sent nothing for this long, the board may have let go, and `hold` would snap the hand shut again."""
 RELAX_BUDGET = 1.0
 LAST_ACTION = 0.8
 """What is left of `hold` or `open` when the process has to exit."""
@@ -53,7 +55,7 @@ class Guard:
         """What the servos were last told. One that has no sensor is taken to be there still."""
         self.armings = 0
         self._mode, self._stalled = Mode.LIMP, False
-        self._ticked = self._moved = self._relax_at = self._period = 0.0
+        self._ticked = self._moved = self._spoke = self._relax_at = self._period = 0.0
         self._silent_since: float | None = None
         self._trouble = ""
         """What is wrong with the link. While it is set, only the watchdog's thread uses the connection."""
@@ -120,6 +122,7 @@ class Guard:
             self._aim(targets)
             if self._silent_since is None:
                 self._move()
+        self._spoke = self._ticked
         try:
             readings = self._read()
         except NoReply:
@@ -162,7 +165,7 @@ class Guard:
         # A late tick does not make up for lost time, which would be one long step at the servo's full speed.
         reach = self._wiring.servos.speed * min(now - self._moved, 2 * max(self._period, PERIOD))
         self.position = np.clip(self._target, self.position - reach, self.position + reach)
-        self._moved = now
+        self._moved = self._spoke = now
         self._connection.servos.move(self._goals())
 
     def _read(self) -> Floats:
@@ -201,7 +204,7 @@ class Guard:
 
     def _carry_on(self) -> None:
         """Take one step of the safe action. The traffic also keeps the board's own watchdog from cutting it short."""
-        if time.monotonic() < self._relax_at:
+        if time.monotonic() < min(self._relax_at, self._spoke + MAX_ABSENCE):
             with suppress(LinkError):
                 self._move()
                 return

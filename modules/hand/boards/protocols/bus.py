@@ -38,7 +38,10 @@ class Bus(Board):
     torque_enable: ClassVar[Register]
     goal_position: ClassVar[Register]
     present_position: ClassVar[Register]
+    speed_limit: ClassVar[Register]
+    """`configure` sets it, and a restart clears it."""
     has_sync_read = True
+    _timeouts_seen = 0
 
     @staticmethod
     @abstractmethod
@@ -68,6 +71,7 @@ class Bus(Board):
         self.configure()
 
     def arm(self, goals: Goals) -> None:
+        self._check_restart()
         self.move(goals)
         self.write_checked(self.torque_enable, dict.fromkeys(goals, 1))
 
@@ -76,7 +80,17 @@ class Bus(Board):
 
     def read(self) -> dict[int, int]:
         ids = list(dict.fromkeys(self.setup.servos + self.setup.sensors))
-        return dict(zip(ids, self.read_all(self.present_position, ids), strict=True))
+        positions = self.read_all(self.present_position, ids)
+        if self.link.timeouts != self._timeouts_seen:
+            self._check_restart()
+        return dict(zip(ids, positions, strict=True))
+
+    def _check_restart(self) -> None:
+        """A servo that lost power for a moment answers as before, but has forgotten its limits."""
+        limits = zip(self.setup.servos, self.read_all(self.speed_limit, self.setup.servos), strict=True)
+        if restarted := [id for id, limit in limits if not limit]:
+            raise LinkError(f"servo {spans(restarted)} on {self.link.port} has restarted. Check its power supply.")
+        self._timeouts_seen = self.link.timeouts
 
     def relax(self) -> None:
         """One packet tells every servo. Each is then told again by itself, since only that is acknowledged."""

@@ -70,6 +70,7 @@ class Dynamixel(Bus):
     baud = 57600
     address_size = 2
     torque_enable, goal_position, present_position = TORQUE_ENABLE, GOAL_POSITION, PRESENT_POSITION
+    speed_limit = PROFILE_VELOCITY
     pack = staticmethod(pack)
 
     @staticmethod

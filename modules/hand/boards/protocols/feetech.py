@@ -41,6 +41,7 @@ class Feetech(Bus):
     baud = 1_000_000
     address_size = 1
     torque_enable, goal_position, present_position = TORQUE_ENABLE, GOAL_POSITION, PRESENT_POSITION
+    speed_limit = GOAL_SPEED
     pack = staticmethod(pack)
 
     def __init__(self, link: Link, setup: Setup) -> None:
@@ -69,7 +70,7 @@ class Feetech(Bus):
             if (self.read_one(id, SERIES).data == bytes([SCS_SERIES])) != scs:
                 raise ServoFault(
                     f"servo {id} on {self.link.port} is not of the {self.setup.series.upper()} series. "
-                    'Set series = "sts" or "scs" under [boards.feetech] in the profile.'
+                    'Set series = "sts" or "scs" in the options of the profile\'s [boards.Feetech].'
                 )
         for id, value in zip(ids, self.read_all(MAX_ANGLE if scs else MODE, ids), strict=True):
             if (value == 0) == scs:

@@ -14,7 +14,7 @@ H = bytes.fromhex
 class Script:
     """A link that keeps what is sent, and gives a set reply."""
 
-    port, baud = "script", 57600
+    port, baud, timeouts = "script", 57600, 0
 
     def __init__(self, reply=b""):
         self.sent, self.reply = b"", reply

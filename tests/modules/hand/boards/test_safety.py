@@ -273,3 +273,30 @@ def test_a_bus_that_is_silent_for_a_moment_at_the_start_still_connects():
         threading.Timer(0.5, setattr, [bench.faults, "drop", 0]).start()
         with guarded(bench) as guard:
             assert armed(guard)[0] == 2048
+
+
+@pytest.mark.parametrize(("board", "register", "limit"), [("Dynamixel", 102, 300), ("Feetech", 48, 500)])
+@pytest.mark.parametrize("paused", [False, True], ids=["armed", "paused"])
+def test_a_servo_that_has_restarted_gets_its_limits_again(board, register, limit, paused):
+    with Watched(board).running() as bench, guarded(bench) as guard:
+        armed(guard)
+        bus = bench.boards[0]
+        if paused:
+            bench.went_limp()
+        else:
+            bus.unplugged.add(5)
+            guard.tick(None)
+        bus.tables[5] = bus.new_table(5)
+        bus.unplugged.clear()
+        armed(guard)
+        assert bus.get(5, register) == limit
+
+
+def test_hold_does_not_power_a_hand_again_after_its_own_process_was_frozen():
+    with Watched("Maestro", with_safety("hold")).running() as bench, guarded(bench) as guard:
+        armed(guard)
+        with guard._lock:
+            bench.went_limp()  # by the board's own time-out
+            seen = len(bench.history)
+        time.sleep(0.2)
+        assert len(bench.history) == seen
