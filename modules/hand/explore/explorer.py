@@ -112,6 +112,9 @@ class Explorer(Grasper):
             "keep": bool(self.used),
         }
 
+    def question(self) -> str:
+        return f"{super().question()}, and keep clear: the hand will close several times without asking"
+
     def grasped(self, sample: dict[str, Any]) -> None:
         strategy, number = self._placing()
         posture, name = int(sample["posture"]), self._items[number].object

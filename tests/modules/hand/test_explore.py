@@ -9,7 +9,7 @@ import flowhand as fh
 from flowhand.modules.hand import Explorer
 from flowhand.modules.hand.explore.evidence import Evidence
 from flowhand.modules.hand.explore.report import grasps_needed, score
-from tests.modules.hand.rigs import COMMANDER, launch
+from tests.modules.hand.rigs import COMMANDER, asked, launch
 from tests.modules.hand.test_collector import rows
 
 SMALL = {"objects": "cylinder 64.0,cylinder 64.4,sphere 75", "vary": "wrist", "repeats": 3, "trials": 2}
@@ -69,3 +69,9 @@ def test_it_stops_when_sure_and_a_swap_and_a_resume_change_nothing(tmp_path):
 def test_a_joint_that_the_hand_lacks_is_named():
     with pytest.raises(fh.InputError, match="no servo wirst; did you mean wrist"):
         Explorer(vary="wirst").declare()
+
+
+def test_a_person_is_warned_that_one_enter_closes_the_hand_several_times():
+    with launch("haptic_explore", {}, settings=SMALL) as run:
+        assert "cylinder 64.0" in asked(run)
+        assert "keep clear: the hand will close several times" in run.question
