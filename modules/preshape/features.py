@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 import flowhand as fh
-from flowhand.modules.files import Table
 from flowhand.modules.preshape.images import SUFFIXES, read_image
 from flowhand.modules.preshape.joints import Array
+from flowhand.modules.preshape.stack import Stack
 
 MAX_CATEGORIES = 500
 UNKNOWN = 10.0
@@ -30,21 +30,21 @@ class Feature:
     proportions: float = 1.0
 
     @classmethod
-    def of(cls, table: Table, index: int, folder: Path, *, category: bool, pixels: int) -> "Feature":
+    def of(cls, table: Stack, index: int, *, category: bool, pixels: int) -> "Feature":
         name = table.columns[index]
         if not category and table.is_numeric(index):
             values = table.numbers(index)
             return cls(name, "number", float(values.min()), float(values.max()))
         cells = _filled(table, index)
         if not category and any(cell.lower().endswith(SUFFIXES) for cell in cells):
-            _, (width, height) = _picture(table, 0, index, folder / cells[0], pixels)
+            _, (width, height) = _picture(table, 0, index, _path(table, 0, cells[0]), pixels)
             return cls(name, "image", pixels=pixels, proportions=width / height)
         categories = tuple(dict.fromkeys(cell.casefold() for cell in cells))
         if len(categories) > MAX_CATEGORIES:
             raise fh.InputError(f"{table.name}: {name} has {len(categories)} categories; the limit is {MAX_CATEGORIES}")
         return cls(name, "category", categories=categories)
 
-    def encode(self, table: Table, folder: Path) -> Array:
+    def encode(self, table: Stack) -> Array:
         """Return a row per row of the table. Each kind varies by about 1, so that no column outweighs the rest."""
         index = table.index(self.column)
         if self.kind == "number":
@@ -54,36 +54,42 @@ class Feature:
             hits = np.array([cell.casefold() for cell in cells])[:, None] == np.array(self.categories)
             return np.column_stack([hits, UNKNOWN * ~hits.any(axis=1)])
 
+        paths = [_path(table, row, cell) for row, cell in enumerate(cells)]
+
         @functools.cache
-        def read(cell: str) -> Array:
-            picture, (width, height) = _picture(table, row := cells.index(cell), index, folder / cell, self.pixels)
+        def read(path: Path) -> Array:
+            picture, (width, height) = _picture(table, row := paths.index(path), index, path, self.pixels)
             if abs(width / height / self.proportions - 1) > 0.01:
                 raise fh.InputError(
-                    f"{table.where(row, index)}: {cell} is {width} x {height} pixels, but the other images are "
+                    f"{table.where(row, index)}: {cells[row]} is {width} x {height} pixels, but the other images are "
                     f"{self.proportions:.3g} times as wide as high; crop all alike"
                 )
             return picture.ravel() * 2 / self.pixels
 
-        return np.array([read(cell) for cell in cells])
+        return np.array([read(path) for path in paths])
 
 
-def _filled(table: Table, index: int) -> list[str]:
+def _filled(table: Stack, index: int) -> list[str]:
     cells = table.text(index)
     if "" in cells:
         raise fh.InputError(f"{table.where(cells.index(''), index)}: a feature must not be blank")
     return cells
 
 
-def _picture(table: Table, row: int, index: int, path: Path, pixels: int) -> tuple[Array, tuple[int, int]]:
+def _path(table: Stack, row: int, cell: str) -> Path:
+    return table.file(row).parent / cell.replace("\\", "/")
+
+
+def _picture(table: Stack, row: int, index: int, path: Path, pixels: int) -> tuple[Array, tuple[int, int]]:
     try:
-        return read_image(Path(str(path).replace("\\", "/")), pixels)
+        return read_image(path, pixels)
     except fh.InputError as error:
         raise fh.InputError(f"{table.where(row, index)}: {error}") from None
 
 
-def encode(features: list[Feature], table: Table, folder: Path) -> Array:
-    """Return x for each row. Image files are looked for from `folder`."""
-    return np.hstack([feature.encode(table, folder) for feature in features])
+def encode(features: list[Feature], table: Stack) -> Array:
+    """Return x for each row. Image files are looked for from the folder of the row's file."""
+    return np.hstack([feature.encode(table) for feature in features])
 
 
 def to_text(features: list[Feature]) -> str:

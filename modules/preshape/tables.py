@@ -10,7 +10,9 @@ from flowhand.modules.files import Table, read_table
 from flowhand.modules.preshape import features
 from flowhand.modules.preshape.criteria import Criterion
 from flowhand.modules.preshape.joints import Array, Joints
+from flowhand.modules.preshape.stack import Stack
 from flowhand.modules.preshape.training import number_rows
+from flowhand.modules.soann.study.paths import find_tables, from_names, is_from_name
 
 DIRECTIONS = {"larger": 1, "smaller": -1, "none": 0}
 OUTCOMES = dict.fromkeys(("1", "1.0", "1,0", "yes", "true"), True) | dict.fromkeys(
@@ -36,8 +38,8 @@ def observed_joints(like: Joints, angles: Array) -> Joints:
 class TableSource(fh.Module):
     """What the two readers of tables share."""
 
-    table = fh.PathParam(help="a table with a row per grasp: the object's features and the joint angles")
-    label = fh.Param("", live=False, help="the column that names the object; by default `object`, if there is one")
+    table = fh.PathsParam(help="files, folders or glob patterns: tables of object features and joint angles")
+    label = fh.Param("", live=False, help="the object's column (by default `object`); or file, folder, or a pattern")
     prehension = fh.Param("", live=False, help="a column with each row's criterion; by default `prehension`, if any")
     decimal = fh.Param(None, type=str, choices=(".", ","), live=False, help="the decimal mark, where it is ambiguous")
 
@@ -49,14 +51,21 @@ class TableSource(fh.Module):
             return None if given.lower() == "none" and given not in table else table.index(given)
         return next((index for name in defaults if (index := table.find(name)) is not None), None)
 
-    def names(self, table: Table, index: int | None, x: Array) -> list[str]:
-        """Return each row's object: its label, or else the first row of the file with the same features."""
+    def from_paths(self, table: Stack, rule: str) -> list[str] | None:
+        """Return a name for each row from its file's path, if `rule` asks for that and not for a column."""
+        if not is_from_name(rule) or rule in table:
+            return None
+        names = from_names(rule, table.files)
+        return [names[origin] for origin in table.origins]
+
+    def names(self, table: Stack, index: int | None, x: Array) -> list[str]:
+        """Return each row's object: its label, or else the first row with the same features."""
         if index is not None and all(labels := table.text(index)):
             return labels
         if index is not None:
             raise fh.InputError(f"{table.where(labels.index(''), index)}: the object has no name")
         _, first, same = np.unique(number_rows(x), return_index=True, return_inverse=True)
-        return [f"row {line}" for line in table.lines[first[same]]]
+        return [table.where(row) if len(table.files) > 1 else f"row {table.lines[row]}" for row in first[same]]
 
     def criteria(self, table: Table, index: int | None, joints: Joints) -> list[str]:
         cells = [""] * len(table) if index is None else table.text(index)
@@ -82,7 +91,7 @@ class GraspExamples(TableSource):
         live=False,
         help="whether a `larger` or `smaller` value is more flexed; exceptions as in larger; none: abd_*",
     )
-    group = fh.Param("", live=False, help="the column whose rows are held out together; by default group or subject")
+    group = fh.Param("", live=False, help="rows that share it are held out together; given as label is")
     success = fh.Param("", live=False, help="a yes/no column of grasps to learn; by default held or success, if any")
     pixels = fh.Param(8, min=2, max=64, live=False, help="pixels along each side to which an image file is reduced")
     model = fh.DataParam(help="a saved network; with one, no table is needed")
@@ -108,31 +117,32 @@ class GraspExamples(TableSource):
         self._rows: dict[str, NDArray[Any]] = {}
         if not self.table:
             return
-        table = read_table(self.table, decimal=self.decimal)
-        total, table = len(table), self._successes(table)
+        files = find_tables(self.table)
+        tables = [read_table(file, decimal=self.decimal) for file in files]
+        total, table = sum(map(len, tables)), Stack(files, [self._successes(table) for table in tables])
+        if not len(table):
+            raise fh.InputError(f"{table.name} has no successful grasp to learn")
         joints, columns = self._joints(table)
         chosen, coded = table.select(self.features), table.select(self.categories)
         if both := [table.columns[i] for i in chosen if i in columns]:
             raise fh.InputError(f"{both[0]} is both a feature and a joint")
         if stray := [table.columns[i] for i in coded if i not in chosen]:
             raise fh.InputError(f"{stray[0]} is among the categories, so it must be among the features too")
-        folder = self.table.parent
-        coding = [features.Feature.of(table, i, folder, category=i in coded, pixels=self.pixels) for i in chosen]
-        x, angles = features.encode(coding, table, folder), table.numbers(columns)
+        coding = [features.Feature.of(table, i, category=i in coded, pixels=self.pixels) for i in chosen]
+        x, angles = features.encode(coding, table), table.numbers(columns)
         joints = observed_joints(joints, angles)
-        group = self.column(table, self.group, "group", "subject", "participant", "person")
-        if group is not None and "" in (cells := table.text(group)):
-            raise fh.InputError(f"{table.where(cells.index(''), group)}: each row needs a group, to be held out with")
+        grouped_by, groups = self._groups(table)
+        names = self.from_paths(table, self.label) or self.names(table, self.column(table, self.label, "object"), x)
         self._rows = {
             "image": x,
             "readings": angles,
-            "object": np.array(self.names(table, self.column(table, self.label, "object"), x)),
+            "object": np.array(names),
             "prehension": np.array(self.criteria(table, self.column(table, self.prehension, "prehension"), joints)),
-            "group": np.array([""] * len(table) if group is None else table.text(group)),
+            "group": np.array(groups),
         }
         self._first = joints.arrays() | {
             "coding": features.to_text(coding),
-            "grouped_by": "" if group is None else table.columns[group],
+            "grouped_by": grouped_by,
             "failed": total - len(table),
         }
         kinds = ", ".join(f"{feature.column} ({feature.kind})" for feature in coding)
@@ -145,9 +155,21 @@ class GraspExamples(TableSource):
                 raise fh.InputError(f"{table.where(outcomes.index(None), index)}: expected yes, no, 1 or 0")
             kept = np.array(outcomes, bool)
             table = Table(table.name, table.header, table.cells[kept], table.lines[kept], table.delimiter, self.decimal)
-        if not len(table):
-            raise fh.InputError(f"{table.name} has no successful grasp to learn")
         return table
+
+    def _groups(self, table: Stack) -> tuple[str, list[str]]:
+        """Return what the rows are grouped by, and each one's group. Several files are held out one by one."""
+        if names := self.from_paths(table, self.group):
+            return self.group, names
+        if (index := self.column(table, self.group, "group", "subject", "participant", "person")) is not None:
+            if "" in (cells := table.text(index)):
+                raise fh.InputError(
+                    f"{table.where(cells.index(''), index)}: each row needs a group, to be held out with"
+                )
+            return table.columns[index], cells
+        if len(table.files) > 1 and not self.group:
+            return "file", [str(origin) for origin in table.origins]
+        return "", [""] * len(table)
 
     def _joints(self, table: Table) -> tuple[Joints, list[int]]:
         """Return the declared joints, with only the direction of their ends right, and their columns."""
@@ -187,7 +209,7 @@ class GraspExamples(TableSource):
 class FeatureTable(TableSource):
     """Once there is a network, show a Planner each distinct object of a table, coded as the network's own were."""
 
-    plan = fh.PathParam(help="a table of objects to plan for, with the same feature columns; by default `table`")
+    plan = fh.PathsParam(help="a table of objects to plan for, with the same feature columns; by default `table`")
 
     NETWORK = fh.Input(event=True, help="the Autoencoder's NETWORK")
     VIEW = fh.Output(event=True, help="an `object`, its coded features as `image`, and its `criterion`")
@@ -208,15 +230,15 @@ class FeatureTable(TableSource):
             self.finish()
 
     def _read(self, network: dict[str, Any]) -> list[dict[str, Any]]:
-        path = self.plan or self.table
-        if "note_coding" not in network or path is None:
+        if "note_coding" not in network:
             raise fh.InputError("this model learned a Camera's images, not a table; use the graph preshape_plan")
         coding = features.from_text(str(network["note_coding"]))
-        table = read_table(path, expect=[item.column for item in coding], decimal=self.decimal)
+        files, columns = find_tables(self.plan or self.table), [item.column for item in coding]
+        table = Stack(files, [read_table(file, expect=columns, decimal=self.decimal) for file in files])
         if not len(table):
             raise fh.InputError(f"{table.name} has no objects to plan for")
-        x = features.encode(coding, table, path.parent)
-        names = self.names(table, table.find(self.label or "object"), x)
+        x = features.encode(coding, table)
+        names = self.from_paths(table, self.label) or self.names(table, table.find(self.label or "object"), x)
         criteria = self.criteria(table, table.find(self.prehension or "prehension"), Joints.from_arrays(network))
         rows = {(name, criterion, row.tobytes()): row for name, criterion, row in zip(names, criteria, x, strict=True)}
         return [{"object": name, "criterion": criterion, "image": row} for (name, criterion, _), row in rows.items()]

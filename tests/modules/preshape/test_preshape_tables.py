@@ -90,3 +90,42 @@ def test_nan_is_refused_by_row_and_column(tmp_path):
     (tmp_path / "t.csv").write_text("kind,width,a_mp,a_ip,dead\ncan,30,1,2,3\ncan,40,NaN,2,3\n")
     with pytest.raises(fh.InputError, match="row 3, column a_mp: expected a number"):
         prepared(tmp_path / "t.csv")
+
+
+def per_subject(table, folder):
+    """Split a table into a file for each subject, without that column. One is saved in another way."""
+    header, *lines = (line.split(",") for line in table.read_text().splitlines())
+    folder.mkdir()
+    for subject in ("ann", "bo", "cy"):
+        rows = [header[1:], *(line[1:] for line in lines if line[0] == subject)]
+        cells = [";".join(row[::-1]).replace(".", ",") if subject == "bo" else ",".join(row) for row in rows]
+        (folder / f"{subject}.csv").write_text("\n".join(cells))
+    return folder
+
+
+def test_a_folder_with_a_file_for_each_subject_gives_the_results_of_one_table(learned, tmp_path):
+    folder = per_subject(write_table(tmp_path / "t.csv"), tmp_path / "people")
+    assert run("preshape_file", tmp_path / "run", DECLARED | {"table": folder}) == learned[1] | {"grouped_by": "file"}
+    assert rows_of(tmp_path / "run/plans.csv") == rows_of(learned[0] / "plans.csv")
+
+
+def test_a_mistake_in_one_of_several_files_is_named_by_that_file(tmp_path):
+    folder = per_subject(write_table(tmp_path / "t.csv"), tmp_path / "people")
+    (folder / "bo.csv").write_text((folder / "bo.csv").read_text().replace(";40;can;", ";40;;", 1))
+    with pytest.raises(fh.InputError, match=r"bo\.csv: row 8, column kind: a feature must not be blank"):
+        prepared(folder / "*.csv")
+    (folder / "bo.csv").write_text("kind,width\ncan,30\n")
+    with pytest.raises(fh.InputError, match=r"bo\.csv has no column object, as .*ann\.csv has"):
+        prepared(folder)
+
+
+def test_names_may_lie_in_folders_and_images_beside_each_file(tmp_path):
+    for name, shade in (("cup", 0), ("pot", 255)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "grasps.csv").write_text(f"photo,a_mp,a_ip,dead\nview.png,{shade},2,3\n")
+        Image.new("L", (8, 8), shade).save(tmp_path / name / "view.png")
+    source = prepared(tmp_path / "*/grasps.csv", features="photo", label="folder")
+    for name, value in (("cup", 0), ("pot", 0.25)):
+        vars(source)["SAMPLE"] = None
+        source.tick()
+        assert (source.SAMPLE["object"], set(source.SAMPLE["image"])) == (name, {value})
