@@ -5,6 +5,7 @@ import pytest
 
 import flowhand as fh
 from flowhand.modules.hand import Solid
+from flowhand.modules.hand.boards.emulators.server import Emulator
 from flowhand.modules.preshape import Planner, project
 from tests.modules.preshape.helpers import GLOVE, draw_cylinder, rows_of, run
 
@@ -101,3 +102,13 @@ def test_grasp_tries_plans_on_the_robot_and_leaves_the_hand_still_for_an_unfamil
 def test_a_slip_in_the_planners_settings_is_refused_before_any_grasp(slip, message):
     with pytest.raises(fh.InputError, match=message), fh.launch("grasp", settings=slip, single_process=True):
         pass
+
+
+def test_grasp_runs_on_a_board_which_cannot_make_the_hold_test(tmp_path):
+    settings = {"objects": objects(tmp_path, (58, 82), [70]), "repeats": 1, "new_repeats": 1, "trials": 1}
+    settings |= {"steps": 3000, "html": False, "Autoencoder.async": True, "Planner.async": True}
+    with Emulator("Maestro").running() as emulator:
+        board = {"hand": "Maestro", "port": emulator.port}
+        results = run("grasp", tmp_path / "run", settings | board, single_process=False)
+    assert (results["complete"], results["grasps_learned"], results["hold_rate"]) == (True, 2, None)
+    assert results["unseen_error"] < results["baselines"]["nearest"]["unseen_error"]
