@@ -14,6 +14,8 @@ from flowhand.modules.preshape.stack import Stack
 from flowhand.modules.preshape.training import number_rows
 from flowhand.modules.soann.study.paths import find_tables, from_names, is_from_name
 
+WILD = 10
+"""How many times the widest joint's usual spread an angle may lie outside its own joint's."""
 DIRECTIONS = {"larger": 1, "smaller": -1, "none": 0}
 OUTCOMES = dict.fromkeys(("1", "1.0", "1,0", "yes", "true"), True) | dict.fromkeys(
     ("0", "0.0", "0,0", "no", "false"), False
@@ -33,6 +35,19 @@ def observed_joints(like: Joints, angles: Array) -> Joints:
     ends = np.array([low - still, high + still])
     extended, flexed = np.where(like.flexed > like.extended, ends, ends[::-1])
     return Joints(like.names, extended=extended, flexed=flexed, groups=like.groups)
+
+
+def refuse_wild(table: Table, columns: list[int], angles: Array) -> None:
+    """Refuse a code such as -9999 for a missing reading, which would become one end of its joint's range."""
+    low, high = np.quantile(angles, [0.1, 0.9], axis=0, method="nearest")
+    spread = (high - low).max()
+    wild = np.maximum(low - angles, angles - high) > max(WILD * spread, np.abs([low, high]).max())
+    if spread and wild.any():
+        row, joint = map(int, np.argwhere(wild)[0])
+        raise fh.InputError(
+            f"{table.where(row, columns[joint])}: {angles[row, joint]:g} is far from the other grasps, most of which "
+            f"have {low[joint]:g} to {high[joint]:g}. If it stands for a missing reading, take the row out."
+        )
 
 
 class TableSource(fh.Module):
@@ -130,6 +145,7 @@ class GraspExamples(TableSource):
             raise fh.InputError(f"{stray[0]} is among the categories, so it must be among the features too")
         coding = [features.Feature.of(table, i, category=i in coded, pixels=self.pixels) for i in chosen]
         x, angles = features.encode(coding, table), table.numbers(columns)
+        refuse_wild(table, columns, angles)
         joints = observed_joints(joints, angles)
         grouped_by, groups = self._groups(table)
         names = self.from_paths(table, self.label) or self.names(table, self.column(table, self.label, "object"), x)

@@ -129,3 +129,12 @@ def test_names_may_lie_in_folders_and_images_beside_each_file(tmp_path):
         vars(source)["SAMPLE"] = None
         source.tick()
         assert (source.SAMPLE["object"], set(source.SAMPLE["image"])) == (name, {value})
+
+
+def test_a_code_for_a_missing_reading_is_refused_but_a_joint_that_seldom_moves_is_not(tmp_path):
+    rows = "kind,width,a_mp,a_ip,dead\n" + "".join(f"can,{width},{width},50,0\n" for width in range(30, 60))
+    (tmp_path / "t.csv").write_text(rows + "pen,8,20,50,90\n")
+    prepared(tmp_path / "t.csv")
+    (tmp_path / "t.csv").write_text(rows + "pen,8,20,-999,0\n")
+    with pytest.raises(fh.InputError, match="row 32, column a_ip: -999 is far from the other grasps"):
+        prepared(tmp_path / "t.csv")
