@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from flowhand.modules.hand import HandPhysics
     from flowhand.modules.preshape.autoencoder import Autoencoder
 
+DEFAULT_CRITERION = "palm"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -49,7 +51,7 @@ class Planner(fh.Module):
     and no `angles`, and nothing is sent on ANGLES. A view's `criterion` key overrides the parameter.
     """
 
-    criterion = fh.Param("palm", help="palm (C1), pad (C2), or terms such as MP=flex, IP=extend*2")
+    criterion = fh.Param(DEFAULT_CRITERION, help="palm (C1), pad (C2), or terms such as MP=flex, IP=extend*2")
     solver = fh.Param("fast", choices=("fast", "paper"), help="bounded L-BFGS, or the paper's small steps")
     iterations = fh.Param(100_000, min=1, max=10_000_000, help="steps of the paper's solver")
     first_lambda = fh.Param(1.0, min=1e-9, max=1e3, help="the criterion's weight at the start of relaxation")
@@ -64,6 +66,8 @@ class Planner(fh.Module):
 
     received = fh.State[dict[str, Any]]({})
     latest = fh.State[dict[str, Any]]({})
+    overridden = fh.State("")
+    """The last `criterion` that the user was told a view had overridden."""
 
     _puppet: "HandPhysics | None" = None
     """A model of the hand, only to draw plans with."""
@@ -140,8 +144,17 @@ class Planner(fh.Module):
 
     def _answer(self, view: dict[str, Any], network: Network) -> dict[str, Any]:
         if (field := view.get("field")) is not None and field != network.notes.get("field", field):
-            raise fh.InputError(f"the network learned a camera field of {network.notes['field']} mm, got {field} mm")
+            learned = network.notes["field"]
+            raise fh.InputError(
+                f"the network learned a camera field of {learned} mm, got {field} mm; set field={learned:g}, "
+                "and let image files show that much"
+            )
+        if field is not None and "coding" in network.notes:
+            raise fh.InputError("this model learned a table's features, not images; use the graph preshape_file")
         criterion = str(view.get("criterion", "")) or self.criterion
+        if self.criterion not in (criterion, DEFAULT_CRITERION, self.overridden):
+            self.overridden = self.criterion
+            self.log.warning("criterion=%s is not used for objects that come with a prehension", self.criterion)
         plan = self.plan(view["image"], criterion)
         answer = {name: getattr(plan, name) for name in ("familiar", "novelty", "energy", "trace", "z", "y")}
         if plan.familiar:

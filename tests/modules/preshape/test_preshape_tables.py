@@ -138,3 +138,14 @@ def test_a_code_for_a_missing_reading_is_refused_but_a_joint_that_seldom_moves_i
     (tmp_path / "t.csv").write_text(rows + "pen,8,20,-999,0\n")
     with pytest.raises(fh.InputError, match="row 32, column a_ip: -999 is far from the other grasps"):
         prepared(tmp_path / "t.csv")
+
+
+def test_a_tables_model_is_refused_for_a_camera(learned, tmp_path):
+    with pytest.raises(fh.InputError, match="learned a table's features, not images; use the graph preshape_file"):
+        run("preshape_plan", tmp_path / "run", {"model": learned[0] / "networks/Autoencoder.npz", "objects": "drift"})
+
+
+def test_a_criterion_that_the_rows_override_is_reported_once(learned, tmp_path):
+    settings = {"model": learned[0] / "networks/Autoencoder.npz", "plan": write_table(tmp_path / "t.csv")}
+    run("preshape_file", tmp_path / "run", settings | {"criterion": "MP=extend"})
+    assert next((tmp_path / "run").glob("*log*")).read_text().count("criterion=MP=extend is not used") == 1
