@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable
@@ -220,7 +221,14 @@ def _parse(name: str, content: bytes) -> Profile:
             raise ValueError(f"this flowhand reads profiles with version = {VERSION}, got {table.get('version')!r}")
         return msgspec.convert(table, Profile)
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
-        raise fh.InputError(f"profile {name}: {str(error).replace('`$.', '`')}") from None
+        raise fh.InputError(f"profile {name}: {_plain(str(error))}") from None
+
+
+def _plain(message: str) -> str:
+    """Say what would be right, where msgspec's words do not."""
+    message = re.sub(r"`str` matching regex '.*'", "a name of letters, digits and _", message).replace("`$.", "`")
+    message = re.sub(r"`joints\[(\d+)\].*", lambda found: f"{found[0]}, joint number {int(found[1]) + 1}", message)
+    return message + "; it is relax, open or hold" * message.endswith("`safety.action`")
 
 
 def save_profile(profile: Profile, path: str | Path) -> None:

@@ -76,6 +76,8 @@ def test_a_file_saved_on_windows_reads_the_same():
         ("version = 1", "version = 2", "version = 1, got 2"),
         ("speed = 100", "sped = 100", r"unknown field `sped`.*joints\[0\]"),
         ("speed = 100", "speed = nan", r"joints\[0\].speed"),
+        ('"right"', '"right one"', "a name of letters, digits and _ .* joint number 2"),
+        ("version = 1", 'version = 1\nsafety.action = "limp"', "it is relax, open or hold"),
         ("speed = 100", "speed = ", "line 5"),
         ("range = [0, 90]", "range = [90, 0]", "left: range must be"),
         ('"right"', '"left"', "joint left is given 2 times"),
