@@ -210,7 +210,7 @@ class Remote(Linked):
         self._down_since = monotonic()
         if not self.closing:
             text = "is back" if up else f"is down; redialling for up to {REDIAL_SECONDS / 60:.0f} minutes"
-            self._notice("log", "", logging.WARNING, f"the link to {self.name} at {self.host_link.address} {text}")
+            self._notice("log", "", logging.WARNING, f"the link to {self.host} at {self.host_link.address} {text}")
 
     def _waiting(self, waited: float) -> float:
         return super()._waiting(waited if self.host_link.up or self.patience else 0.0)
@@ -220,5 +220,5 @@ class Remote(Linked):
 
     def trouble(self) -> FlowhandError | None:
         if self.seconds_down() > (1.0 if self.closing else REDIAL_SECONDS):
-            return Lost(f"the link to {self.name} at {self.host_link.address} did not come back")
+            return Lost(f"the link to {self.host} at {self.host_link.address} did not come back")
         return None
