@@ -12,7 +12,7 @@ import flowhand as fh
 from flowhand.modules.hand.boards.connection import Connection
 from flowhand.modules.hand.boards.link import LinkError, NoReply
 from flowhand.modules.hand.boards.protocols.board import ServoFault
-from flowhand.modules.hand.profile import Floats, Profile, Wiring
+from flowhand.modules.hand.profile import MAX_OUTSIDE, Floats, Profile, Wiring
 
 WATCHDOG = 0.23
 """Seconds from the start of the last tick to the safe action, so that it is on the wire by 250 ms."""
@@ -29,8 +29,6 @@ LAST_ACTION = 0.8
 PERIOD = 0.02
 REDIAL = 0.25
 CLOSE_WAIT = 1.0
-MAX_OUTSIDE = 30.0
-"""Degrees outside its range at which a joint is no longer believed."""
 
 
 class Mode(enum.Enum):
@@ -57,6 +55,8 @@ class Guard:
         self._mode, self._stalled = Mode.LIMP, False
         self._ticked = self._moved = self._spoke = self._relax_at = self._period = 0.0
         self._silent_since: float | None = None
+        self._announced = False
+        """Readings have gone out since the arming. Until then, a target was sent by someone who did not know of it."""
         self._trouble = ""
         """What is wrong with the link. While it is set, only the watchdog's thread uses the connection."""
         self._failure: Exception | None = None
@@ -72,7 +72,7 @@ class Guard:
     def tick(self, targets: Floats | None, keep: bool = False) -> Floats | None:
         """Move one step towards the targets, and return sensors read during this call, or None if there are none.
 
-        A hand that is not armed arms where it is, and drops targets that were meant for it before, unless `keep`.
+        A hand that is not armed arms where it is, and drops targets until it has returned readings, unless `keep`.
         """
         with self._lock:
             self._check_ticks()  # the thread cannot have, if this whole process was frozen
@@ -119,7 +119,7 @@ class Guard:
 
     def _step(self, targets: Floats | None, keep: bool) -> Floats | None:
         if self._mode is Mode.ARMED:
-            self._aim(targets)
+            self._aim(targets if self._announced else None)
             if self._silent_since is None:
                 self._move()
         self._spoke = self._ticked
@@ -132,8 +132,10 @@ class Guard:
             return None
         self._silent_since = None
         if self._mode is Mode.ARMED:
+            self._announced = True
             return readings
         self._arm()
+        self._announced = keep
         self._aim(targets if keep else None)
         return None
 

@@ -300,3 +300,17 @@ def test_hold_does_not_power_a_hand_again_after_its_own_process_was_frozen():
             seen = len(bench.history)
         time.sleep(0.2)
         assert len(bench.history) == seen
+
+
+def test_a_target_sent_before_anyone_could_know_of_the_new_arming_is_dropped():
+    with Watched("Maestro").running() as bench, guarded(bench) as guard:
+        armed(guard)
+        guard.make_safe()
+        armings = guard.armings
+        eventually(lambda: guard.tick(None) is None and guard.armings > armings)
+        tick_until(guard, lambda _: True, bench.raw("closed"))  # on its way since the tick of the arming
+        for _ in range(3):
+            time.sleep(0.02)
+            armed(guard)
+        assert bench.angles == pytest.approx(FREE.posture("open"), abs=0.6)
+        go(guard, bench, "closed")
