@@ -58,7 +58,8 @@ def test_a_short_haptic_experiment_runs_through_each_emulator():
         settings = {"hand": hand, **port, "objects": OBJECTS, "repeats": 1, "fresh_repeats": 1, "html": False}
         with fh.launch("haptic_som", settings=settings, out=hand, control=False) as run:
             run.wait()
-        assert json.loads(Path(hand, "results.json").read_text())["networks"]["SOM"]["object_accuracy"] == 1
+        # By nearest neighbour: a map trained on two grasps has its two labels at chance places in wide plateaus.
+        assert json.loads(Path(hand, "results.json").read_text())["baseline"]["object_accuracy"] == 1
         return grasps(hand)
 
     def check(board):
