@@ -18,6 +18,8 @@ from .params import PathParam as PathParam
 from .params import PathsParam as PathsParam
 from .ports import Input as Input
 from .ports import Output as Output
+from .runtime.recording import read_recording as read_recording
 from .runtime.run import Run as Run
 from .runtime.run import launch as launch
+from .runtime.run import replay as replay
 from .runtime.sweep import sweep as sweep

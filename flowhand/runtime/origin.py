@@ -19,6 +19,7 @@ GraphSource = str | Path | dict[str, Any]
 class Origin:
     document: dict[str, Any] = field(default_factory=dict)
     settings: list[list[Any]] = field(default_factory=list)  # [settings, the folder they were given in], oldest first
+    name: str = ""  # as the user gave the graph
     seed: int = 0
     files: Files = field(default_factory=dict)
     # By module: "own" (what set and swap gave), and after a swap "class", "seed" and "dropped" (parameters).
@@ -26,6 +27,8 @@ class Origin:
 
     def load(self, graph: GraphSource | None, settings: Mapping[str, Any]) -> FlatGraph:
         """Load `graph` (by default the stored one) with the earlier settings and changes, then the new settings."""
+        if isinstance(graph, str | Path):
+            self.name = Path(graph).stem
         if graph is None:
             graph = self.document
         else:

@@ -29,7 +29,7 @@ class Run:
 
     def __init__(self, engine: Engine, name: str | None = None, *, control: bool = True) -> None:
         self.engine = engine
-        self.name = name or safe_name(engine.flat.name)
+        self.name = name or safe_name(engine.origin.name or engine.flat.name)
         self._control: ControlServer | None = None
         self._told = False
         self._driver = Driver(engine)

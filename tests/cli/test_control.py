@@ -59,10 +59,10 @@ def test_every_command_from_a_second_terminal(running):
 def test_with_two_runs_alive_a_name_is_needed(running):
     running()
     running()
-    assert "choose one with --run: Test-2, Test" in flowhand("pause", status=2).replace("Test, Test-2", "Test-2, Test")
-    flowhand("pause", "--run", "Test-2")
-    assert [status("--run", name)["state"] for name in ("Test", "Test-2")] == ["running", "paused"]
-    assert "is alive" in flowhand("run", "g.json", "--name", "Test", status=2)
+    assert "choose one with --run: g-2, g" in flowhand("pause", status=2).replace("g, g-2", "g-2, g")
+    flowhand("pause", "--run", "g-2")
+    assert [status("--run", name)["state"] for name in ("g", "g-2")] == ["running", "paused"]
+    assert "is alive" in flowhand("run", "g.json", "--name", "g", status=2)
 
 
 def test_status_answers_during_a_stuck_tick_and_names_the_module(running):
@@ -84,7 +84,7 @@ def test_a_request_without_the_token_from_the_owners_file_is_ignored(running):
         dealer.send_multipart([b"0" * 64, b'["pause", {}]'])
         dealer.send_multipart([found["token"].encode(), b'["status", {}]'])
         assert dealer.poll(20_000)
-        assert json.loads(dealer.recv())["result"]["name"] == "Test"
+        assert json.loads(dealer.recv())["result"]["name"] == "g"
     assert status()["state"] == "running"
 
 
