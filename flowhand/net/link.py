@@ -33,6 +33,7 @@ class Link:
 
     def __init__(self, connected: zmq.SyncSocket) -> None:
         self.socket = connected
+        self.polls = True
         self._rest, self._misses = 0, 0.0
 
     def send(self, frame: bytes) -> None:
@@ -52,7 +53,7 @@ class Link:
         mine = self.socket
         if self._rest:
             self._rest -= 1
-        elif seconds and not others:
+        elif seconds and self.polls and not others:
             until = perf_counter() + SPIN_SECONDS
             while perf_counter() < until:
                 if _get(mine, _EVENTS) & _POLLIN:  # type: ignore[operator]

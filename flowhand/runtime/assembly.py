@@ -1,5 +1,6 @@
 """From a flat graph to modules that are made, placed and wired, with every mistake reported at once."""
 
+import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -110,6 +111,10 @@ class Assembly:
                 record,
             ),
         )
+        if schedule.most_at_once(local) > (os.cpu_count() or 1):  # polling would take cores from those with work
+            for worker in (place for place in crew.linked if place.name in local):
+                worker.link.polls = False
+                worker.call("stop_polling")
         self.lines_held = {name: list(lines) for name, lines in schedule.lines.items()}
         return [self._step(action, segment) for action, segment in schedule.steps]
 

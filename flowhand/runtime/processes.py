@@ -18,14 +18,20 @@ _limits = contextlib.ExitStack()
 _open_runs = 0
 
 
-def spawn(module: str, setup: dict[str, Any], descriptors: Iterable[int | None]) -> "subprocess.Popen[bytes]":
-    """Run a module of this package with the same import path. In a session of its own, Ctrl-C does not reach it."""
+def spawn(
+    module: str, setup: dict[str, Any], descriptors: Iterable[int | None], *, lowly: bool = False
+) -> "subprocess.Popen[bytes]":
+    """Run a module of this package with the same import path. Ctrl-C does not reach it.
+
+    Linux shares the cores out between sessions first, and only then by niceness. So a `lowly` child stays in this one.
+    """
     return subprocess.Popen(
         [sys.executable, "-P", "-u", "-m", module, json.dumps({**setup, "parent": os.getpid()})],
         stdin=subprocess.DEVNULL,
         env={**os.environ, **ONE_THREAD, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         pass_fds=[descriptor for descriptor in descriptors if descriptor is not None],
-        start_new_session=True,
+        start_new_session=not lowly,
+        process_group=0 if lowly else None,
     )
 
 

@@ -4,6 +4,7 @@ The launcher is the hub. A worker gets one message for each segment of its modul
 whose crossing connections are all delayed costs a single round trip, with all processes working side by side.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -32,6 +33,11 @@ class Schedule:
     steps: list[tuple[str, Segment]]  # "send", "run" or "collect", in the launcher's order
     lines: dict[str, dict[str, Any]]  # by place: output -> [port, depth, offset in shared memory or None]
     shared_bytes: int
+
+    def most_at_once(self, places: set[str]) -> int:
+        """Return how many of these workers have a segment to tick at the busiest moment."""
+        changes = (1 if action == "send" else -1 for action, segment in self.steps if segment.place in places)
+        return max(itertools.accumulate(changes), default=0)
 
     def segments(self, place: str) -> list[Any]:
         mine = [segment for action, segment in self.steps if segment.place == place and action != "collect"]

@@ -34,6 +34,7 @@ class Servant:
     def __init__(self, station: Station, parent: int) -> None:
         self.station = station
         self.send_news: Callable[[bytes], object] = lambda frame: None
+        self.stop_polling: Callable[[], None] = lambda: None
         self.leaving_since: float | None = None
         self._parent = parent
         self._pack = packer().pack
@@ -55,6 +56,8 @@ class Servant:
                 result = station.exchange(request[1], request[2], request[3])
             elif request[1] == "leave":
                 self.leave()
+            elif request[1] == "stop_polling":
+                self.stop_polling()
             else:
                 result = station.call(request[1], *request[2])
         except FlowhandError as failure:
@@ -117,7 +120,7 @@ def main(setup: dict[str, Any]) -> None:
     pulse = shared.attach(setup["pulse"]).cast("i")
     servant = Servant(Station(pulse, setup["memory"], confinement_from(setup["confinement"])), setup["parent"])
     parent = link.link_to_parent(setup["listener"])
-    servant.send_news = parent.send
+    servant.send_news, servant.stop_polling = parent.send, lambda: setattr(parent, "polls", False)
     try:
         while servant.leaving_since is None:
             if (frame := parent.receive(0.05)) is not None:

@@ -36,7 +36,9 @@ class Child(_End):
     def __init__(self, module: str, listener: int | None = None) -> None:
         mine, theirs = socket.socketpair()
         with theirs:
-            self._process = spawn(module, {"link": theirs.fileno(), "listener": listener}, [theirs.fileno(), listener])
+            self._process = spawn(
+                module, {"link": theirs.fileno(), "listener": listener}, [theirs.fileno(), listener], lowly=True
+            )
         super().__init__(mine)
 
     def close(self, deadline: float) -> None:

@@ -96,7 +96,7 @@ def main() -> None:
     print("| Measure | Figure | Target |\n|---|---|---|")
     print(f"| latest tick at 100 Hz during 40 swaps | {worst_delay_in_swaps() * 1e3:.1f} ms late | 10 ms |")
     print(f"| the same in `haptic_live` | {worst_delay_in_swapping_networks() * 1e3:.1f} ms late | 10 ms |")
-    print(f"| median lateness at 1 kHz | {median_lateness() * 1e6:.0f} us | 100 us |")
+    print(f"| median lateness at 1 kHz | {median_lateness() * 1e6:.1f} us | 100 us |")
     print(f"| CPU at 50 Hz, both processes | {share_of_a_core():.1%} of a core | 10% |")
     print(f"| memory gained over a million ticks, both processes | {memory_growth() / 2**20:.2f} MiB | flat |")
 

@@ -53,7 +53,10 @@ def launched(*arguments: str) -> Iterator[str]:
         Path(folder, "chain.json").write_text(json.dumps(chain()))
         command = [sys.executable, "-m", "flowhand", "run", *arguments, "--view", "--name", NAME]
         command += ["--save-every", "1000"]  # a save would fall in one of the two periods only
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as launcher:
+        # In a session apart from the browser's, as at a desk.
+        with subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.PIPE, text=True, start_new_session=True
+        ) as launcher:
             assert launcher.stdout
             try:
                 yield next(found[1] for line in launcher.stdout if (found := re.match(r"Live view: (\S+)", line)))

@@ -55,11 +55,10 @@ def endless(spawn, bench, *options):
 
 def test_a_short_haptic_experiment_runs_through_each_emulator():
     def experiment(hand, **port):
-        settings = {"hand": hand, **port, "objects": OBJECTS, "repeats": 1, "fresh_repeats": 1, "html": False}
+        settings = {"hand": hand, **port, "objects": OBJECTS, "repeats": 2, "fresh_repeats": 1, "html": False}
         with fh.launch("haptic_som", settings=settings, out=hand, control=False) as run:
             run.wait()
-        # By nearest neighbour: a map trained on two grasps has its two labels at chance places in wide plateaus.
-        assert json.loads(Path(hand, "results.json").read_text())["baseline"]["object_accuracy"] == 1
+        assert json.loads(Path(hand, "results.json").read_text())["networks"]["SOM"]["object_accuracy"] == 1
         return grasps(hand)
 
     def check(board):
@@ -71,7 +70,8 @@ def test_a_short_haptic_experiment_runs_through_each_emulator():
             bench.went_limp()
 
     simulated = experiment("SimulatedHand")
-    assert np.abs(simulated[0][1] - simulated[1][1]).mean() > 5
+    first, second = dict(simulated).values()
+    assert np.abs(first - second).mean() > 5
     side_by_side(check, BOARDS)
 
 
