@@ -58,7 +58,7 @@ def test_awkward_data_leave_everything_finite(kind, scaling):
 
 
 @pytest.mark.parametrize("data", AWKWARD.values(), ids=AWKWARD)
-def test_awkward_data_can_be_drawn_and_recognised(data):
+def test_awkward_data_can_be_drawn_and_recognized(data):
     network = GCS(seed=0).fit(data, ["a"] * len(data))
     assert np.isfinite(network.layout()).all()
     assert network.predict_label(data[0]) == "a"

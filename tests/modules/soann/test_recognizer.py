@@ -77,7 +77,7 @@ def test_another_hand_is_refused(model):
         recognize(model, samples()[0] | {"sensors": list("abcd")})
 
 
-def test_a_model_that_cannot_recognise_is_refused_at_the_start(tmp_path):
+def test_a_model_that_cannot_recognize_is_refused_at_the_start(tmp_path):
     GCS().fit(X).save("unlabelled.npz")
     GCS().fit(X[:3], LABELS[:3]).save("once.npz")
     for model, message in {
