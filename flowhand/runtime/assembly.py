@@ -112,9 +112,7 @@ class Assembly:
             ),
         )
         if schedule.most_at_once(local) > (os.cpu_count() or 1):  # polling would take cores from those with work
-            for worker in (place for place in crew.linked if place.name in local):
-                worker.link.polls = False
-                worker.call("stop_polling")
+            crew.stop_polling()
         self.lines_held = {name: list(lines) for name, lines in schedule.lines.items()}
         return [self._step(action, segment) for action, segment in schedule.steps]
 

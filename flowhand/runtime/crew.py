@@ -89,6 +89,11 @@ class Crew:
                 errors.append(error)
         return errors
 
+    def stop_polling(self) -> None:
+        for place in self.linked:
+            place.link.polls = False
+            place.call("stop_polling")
+
     def cut_off(self) -> bool:
         return any(isinstance(place, Remote) and place.seconds_down() > 1.0 for place in self.linked)
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from flowhand.runtime.replay import Replay
 
 T = TypeVar("T")
+UNHURRIED_SECONDS = 0.002  # paced this slowly, polling gains nothing, and each yield risks a whole time slice
 INTERRUPT_SECONDS = 0.8  # for the tick, the save and the reports; the rest of two seconds is for stopping
 
 
@@ -136,6 +137,8 @@ class Engine:
 
     def pace(self) -> None:
         self.pacer = self.pacer or Pacer(self.flat.tick_duration)
+        if self.flat.tick_duration >= UNHURRIED_SECONDS:
+            self.crew.stop_polling()
 
     # Ticking
 

@@ -42,6 +42,7 @@ class Host:
         self._probed_at = monotonic()
         self._absent_since: float | None = None
         self._claimants: dict[bytes, int] = {}
+        servant.stop_polling = lambda: setattr(gate, "polls", False)
         servant.send_news = lambda frame: gate.send_to(self._main, frame)
 
     def serve(self) -> None:

@@ -1,6 +1,5 @@
 """Ticks by the clock."""
 
-import os
 import statistics
 import threading
 from collections import deque
@@ -26,7 +25,7 @@ class Pacer:
         if left > _SPIN and (wake.wait(min(left - _SPIN, 60.0)) or left > 60.0):
             return False
         while (now := perf_counter()) < self._due:
-            os.sched_yield()
+            pass  # a yield could give the core away for milliseconds
         late = now - self._due
         self.lateness.append(late)
         self.worst = max(self.worst, late)
