@@ -160,6 +160,7 @@ def _execute(name: str, path: Path, package: str) -> types.ModuleType:
         return previous
     code = types.ModuleType(name)
     code.__file__, code.__package__ = str(path), package
+    code.__spec__ = importlib.util.spec_from_file_location(name, path)
     if previous is not None and hasattr(previous, "__path__"):
         code.__path__ = previous.__path__
     sys.modules[name] = code
