@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from flowhand.cli import options
-from flowhand.cli.columns import columns
+from flowhand.cli.columns import columns, counted
 from flowhand.cli.text import printable
 
 _run = click.option("--run", metavar="RUN", help="Which run, if several are alive.")
@@ -30,7 +30,7 @@ def status(run: str | None, as_json: bool) -> None:
         return
     lines = [f"{found['name']}: {found['state']} at tick {found['tick']}, in {found['folder']}"]
     if pacing := found["pacing"]:
-        lines.append(f"paced at {1 / found['tick_duration']:g} Hz: {pacing['overruns']} overruns")
+        lines.append(f"paced at {1 / found['tick_duration']:g} Hz: {counted(pacing['overruns'], 'overrun')}")
     lines += [
         f"{label} {found[key]}"
         for key, label in (("waiting_for", "waiting for"), ("question", "asking:"))

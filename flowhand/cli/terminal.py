@@ -45,6 +45,7 @@ def attend(make_engine: Callable[[], Engine], name: str | None, view: bool) -> N
                 from flowhand.view import serve
 
                 terminal.say(f"Live view: {stack.enter_context(serve(run))}")
+            terminal.announced.set()
             with run.engine.turns.lock:  # so that no command from another terminal takes the ticks over
                 run.listen().wait()
     except FlowhandError as error:
@@ -64,7 +65,9 @@ class Terminal:
         self._bars: Progress | None = None
         self._tasks: dict[str, TaskID] = {}
         self._told: dict[str, float] = {}
+        self.announced = threading.Event()  # a resumed run has its question before it has said where it runs
         self._asked = threading.Event()
+        self._prompting = False
         self._asker: threading.Thread | None = None
         self._signal: int | None = None
 
@@ -101,6 +104,7 @@ class Terminal:
 
     def say(self, text: object, *, warning: bool = False) -> None:
         with self._lock, contextlib.suppress(OSError):
+            self._end_prompt()
             if self._bars is not None:
                 self._bars.console.out(printable(text), style="yellow" if warning else None, highlight=False)
             else:
@@ -108,6 +112,7 @@ class Terminal:
 
     def clear(self) -> None:
         with self._lock:
+            self._end_prompt()
             bars, self._bars, self._tasks = self._bars, None, {}
             if bars is not None:
                 bars.stop()
@@ -134,6 +139,12 @@ class Terminal:
     def exit_stuck(self, error: FlowhandError) -> None:
         self.exit(error, os._exit)
 
+    def _end_prompt(self) -> None:
+        with self._lock, contextlib.suppress(OSError):
+            if self._prompting:
+                self._prompting = False
+                click.echo()
+
     def _progress(self, path: str, done: int, total: int | None, text: str) -> None:
         if not sys.stdout.isatty() or self._asker is not None:
             if time.monotonic() - self._told.get(path, -2.0) > 2 or done == total:
@@ -159,18 +170,21 @@ class Terminal:
         """Put each question to the person, and pass on the line that they type. Ticks go on meanwhile."""
         run = self._run
         typed = os.fdopen(0, "rb", buffering=0, closefd=False)  # sys.stdin's lock would hold up the exit
-        while self._asked.wait():
+        while self.announced.wait() and self._asked.wait():
             self._asked.clear()
             while (question := run.question) is not None:
-                self.clear()
-                click.echo(f"{printable(question)} ", nl=False)
+                with self._lock:
+                    self.clear()
+                    click.echo(f"{printable(question)} ", nl=False)
+                    self._prompting = True
                 line = self._read_line(typed, question)
                 if line == b"":
                     if not self._viewed:  # the page can answer too
                         run.engine.crew.abort(InputError(f"there is no terminal to answer: {question}"))
                     return
-                if line is None or not typed.isatty():
-                    click.echo()
+                if line is not None and typed.isatty():
+                    self._prompting = False  # the terminal has echoed the Enter
+                self._end_prompt()
                 if line is not None:
                     with contextlib.suppress(FlowhandError):
                         run.answer(line.decode(errors="replace").strip())

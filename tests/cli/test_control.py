@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -49,7 +50,7 @@ def test_every_command_from_a_second_terminal(running):
     assert found["modules"]["A"]["seconds_per_tick"] > 0
     flowhand("resume")
     eventually(lambda: status()["tick"] > paused + 10)
-    assert "Stride" in flowhand("status")
+    assert re.search(r"(?s)paced at 100 Hz: (1 overrun|(?!1 )\d+ overruns)\n.*Stride", flowhand("status"))
     assert "safe, and paused" in flowhand("safe")
     assert "stopped after tick" in flowhand("stop")
     assert launcher.wait(10) == 0
@@ -98,6 +99,21 @@ def test_questions_are_answered_at_the_launchers_terminal_and_ticks_go_on_meanwh
         os.write(keyboard, b"21\n")
     assert launcher.wait(20) == 0
     assert "so far 42" in launcher.stdout.read()
+    os.close(keyboard)
+    os.close(terminal)
+
+
+def test_a_question_keeps_its_line_to_itself_through_ctrl_c_and_a_resume(running, spawn):
+    keyboard, terminal = pty.openpty()
+    launcher = running("--out", "out", source=graph(module("Asker", "Ask"), tick_duration=0.01), stdin=terminal)
+    for resumed in (False, True):
+        if resumed:
+            launcher = spawn("run", "--resume", "out", stdin=terminal)
+            assert launcher.stdout.readline().startswith("g: running in")
+        assert launcher.stdout.read(10) == "Number 1? "
+        launcher.send_signal(signal.SIGINT)
+        assert launcher.stdout.read().startswith("\ng: stopped after tick")
+        assert launcher.wait(10) == 130
     os.close(keyboard)
     os.close(terminal)
 
