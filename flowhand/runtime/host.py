@@ -31,6 +31,7 @@ class _Peer:
     child: Child | None
     number: int = 0  # of the latest request
     reply: bytes | None = None  # None while that is being worked on
+    leaving: bool = False
 
 
 class Host:
@@ -81,6 +82,7 @@ class Host:
             elif peer.child is None:
                 peer.reply = self._servant.reply(request)
             else:
+                peer.leaving = request[1] == "leave"
                 peer.child.link.send(frame)
         if request[0] == peer.number and peer.reply is not None:
             self._gate.send_to(sender, peer.reply)
@@ -127,7 +129,10 @@ class Host:
             if unpack(frame)[0] == peer.number:
                 peer.reply = frame
             self._gate.send_to(name, frame)
-        if peer.reply is None and fate:
+        if peer.reply is None and peer.leaving and child.process.returncode == 0:
+            peer.reply = pack([peer.number, None, None, None])  # its own last word can be lost as its link closes
+            self._gate.send_to(name, peer.reply)
+        elif peer.reply is None and fate:
             peer.reply = self._refuse(name, peer.number, f"its process on the host {fate}")
 
     def _refuse(self, sender: bytes, number: int, reason: str) -> bytes:

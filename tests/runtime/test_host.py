@@ -203,3 +203,11 @@ def test_haptic_between_two_network_namespaces_gives_the_same_bits_as_a_local_ru
     flowhand("run", "haptic", "--out", "local")
     for name in ("grasps.csv", "results.json"):
         assert Path("remote", name).read_bytes() == Path("local", name).read_bytes()
+
+
+def test_a_run_that_ends_well_leaves_no_complaint_at_the_hosts_terminal(host):
+    source = graph(*(module("Walk", f"W{number}", host="robot") for number in range(9)))
+    finished(source, hosts={"robot": host.address}, isolate=True, ticks=1)
+    finished(on_robot("Walk"), hosts={"robot": host.address}, ticks=1)
+    eventually(lambda: host.lines.count("a run has begun\n") == 2)
+    assert [line for line in host.lines if "status" in line] == []
