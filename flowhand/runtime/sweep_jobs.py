@@ -72,7 +72,7 @@ def plan_jobs(
             points.append(Point(values, digest([values, str(error)]), problem=str(error)))
         else:
             _check_unattended(found, ticks)
-            name = found.flat.name
+            name = Path(graph).stem if isinstance(graph, str | Path) else found.flat.name
             points.append(inputs.point(values, found, ticks))
     if all(point.problem for point in points):
         raise GraphError(points[0].problem or "")

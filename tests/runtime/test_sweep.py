@@ -85,6 +85,11 @@ def test_rows_are_tidy_and_equal_those_of_single_runs_made_in_reused_processes()
     assert table[2] == {"seed": "4", "T.gain": "1", "measure": "note", "value": "'=1+1"}
 
 
+def test_the_default_folder_is_named_after_the_graphs_file_as_a_runs_is():
+    Path("lab/mine.xml").write_text(Path(GRAPH).read_text().replace("<group", '<group name="Other"'))
+    assert fh.sweep("lab/mine.xml", seeds=1, plot=False).folder.name.startswith("mine-sweep-")
+
+
 def test_a_sweep_survives_every_kind_of_failed_run():
     with pytest.warns(RuntimeWarning, match="a run of the sweep failed"):
         rows = sweep(grid={"T.fate": ["killed", "raises", "asks", "fine"], "T.gain": [1, -1]})
