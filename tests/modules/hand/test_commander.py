@@ -18,6 +18,7 @@ from flowhand.modules.hand import (
     scene_from_event,
 )
 from flowhand.testing import check_module
+from tests.commands import eventually
 from tests.modules.hand.rigs import HAND, Puppet, Requester, asked, launch, names, rig, ticks, to_end, until
 
 PROFILE = load_profile()
@@ -89,7 +90,7 @@ def test_a_real_hand_stays_open_until_the_person_has_placed_the_object():
         saved = (run.folder / "state.msgpack").read_bytes()
         run.answer()
         assert names(until(run, lambda: run.question)) == ["cylinder 58"]
-        assert (run.folder / "state.msgpack").read_bytes() != saved, "a real grasp is saved at once"
+        eventually(lambda: (run.folder / "state.msgpack").read_bytes() != saved)  # by a thread, with no further tick
         run.answer(" Q ")
         assert to_end(run) == []
 
