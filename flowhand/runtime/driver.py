@@ -56,7 +56,7 @@ class Driver:
         def unpause() -> int:
             # From outside, lifting a pause hands the run back to a script that steps; it does not set it running.
             if engine.driving < math.inf and not (outside and (engine.limit < math.inf or engine.driving)):
-                threading.Thread(target=keep_driving, name="flowhand ticks", daemon=True).start()
+                thread.start()
             engine.limit, self._paused_from_outside = math.inf, False
             return engine.tick
 
@@ -64,7 +64,11 @@ class Driver:
             while not self._drive_if_free(math.inf) and engine.driving < math.inf and not engine.ended.wait(0.002):
                 pass
 
-        return engine.between_ticks(unpause)
+        thread = threading.Thread(target=keep_driving, name="flowhand ticks", daemon=True)
+        tick = engine.between_ticks(unpause)
+        while thread.is_alive() and not engine.driving:  # or the caller's next commands could keep it from its turn
+            thread.join(0.001)
+        return tick
 
     def close(self) -> None:
         if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT) is _after_the_tick:

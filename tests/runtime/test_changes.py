@@ -161,6 +161,14 @@ def test_pause_step_and_resume_from_python():
     assert run.status()["state"] == "stopped"
 
 
+def test_a_run_is_ticking_when_resume_returns():
+    for _ in range(20):
+        with fh.launch(graph(module("Walk", "A")), control=False) as run:
+            run.resume()
+            assert run.engine.driving
+            assert (run.step(5), run.status()["state"]) == (run.tick, "paused")
+
+
 def test_make_safe_pauses_and_reaches_every_module_even_past_one_that_fails():
     with fh.launch(graph(module("Faulty", "A", hook="make_safe"), module("Faulty", "B", process="b"))) as run:
         run.resume()
