@@ -200,6 +200,7 @@ class Emulator:
         def serve() -> None:
             while not done.is_set():
                 self.serve()
+            self.serve()  # a driver that has just closed has sent its safe action, which may not have been read yet
 
         thread = threading.Thread(target=serve, name="emulator", daemon=True)
         thread.start()
