@@ -5,8 +5,8 @@ import dataclasses
 import logging
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from flowhand.errors import GraphError, InputError, RunError
 from flowhand.graph.classes import registered
@@ -23,8 +23,6 @@ from flowhand.runtime.watchdog import SLOW_FACTOR
 
 if TYPE_CHECKING:
     from flowhand.runtime.engine import Engine
-
-T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -176,14 +174,9 @@ def _changing(engine: "Engine") -> Iterator[None]:
 def _beside_ticks(engine: "Engine", place: Place, command: str, *arguments: Any) -> Any:
     """Have a place do slow work in a thread, while it goes on ticking."""
     engine.between_ticks(lambda: place.call("begin", command, *arguments))
-    limit = engine.crew.timeout * SLOW_FACTOR
-    return _poll(lambda: engine.between_ticks(lambda: place.call("outcome")), limit, "the replacement")
-
-
-def _poll(attempt: Callable[[], list[Any]], limit: float, what: str) -> Any:
-    began = time.monotonic()
-    while not (outcome := attempt())[0]:
+    limit, began = engine.crew.timeout * SLOW_FACTOR, time.monotonic()
+    while not (outcome := engine.between_ticks(lambda: place.call("outcome")))[0]:
         if (waited := time.monotonic() - began) > limit:
-            raise RunError(f"{what} was not ready after {limit:g} s")
+            raise RunError(f"the replacement was not ready after {limit:g} s")
         time.sleep(min(0.0002 + waited / 10, 0.02))
     return outcome[1]

@@ -67,6 +67,4 @@ def _waiting_for(engine: Engine) -> str | None:
         return cell.path
     busy: list[Linked] = [place for place in engine.crew.linked if place.busy]
     down = [f"the link to {place.host}" for place in busy if isinstance(place, Remote) and not place.host_link.up]
-    with contextlib.suppress(IndexError):
-        return down[0] if down else busy[0].suspects()
-    return None
+    return down[0] if down else busy[0].suspects() if busy else None

@@ -18,9 +18,12 @@ from flowhand.graph.elements import plain
 from flowhand.params import Param
 from flowhand.runtime import sweep_results
 from flowhand.runtime.folder import safe_name
+from flowhand.runtime.options import COUNT, checked
 from flowhand.runtime.origin import GraphSource
 from flowhand.runtime.sweep_jobs import Job, Outcome, digest, plan_jobs
 from flowhand.runtime.sweep_results import Row
+
+_AT_LEAST_ONE = Param(None, type=int, min=1)
 
 VERSION = 1
 MAX_RUNS = 100_000
@@ -56,7 +59,7 @@ def sweep(
     `progress(done, total, failure)` is called as runs end, and is told of failures in place of the warning.
     """
     axes = _axes(grid or {}, settings or {})
-    ticks, jobs = _count("ticks", ticks, 0), _count("jobs", jobs, 1)
+    ticks, jobs = checked("ticks", COUNT, ticks), checked("jobs", _AT_LEAST_ONE, jobs)
     name, planned = plan_jobs(graph, settings or {}, _points(axes), _seeds(seeds, axes), ticks)
     rows = Rows()
     identity = digest(list(dict.fromkeys(job.point.fingerprint for job in planned)))
@@ -99,14 +102,6 @@ def _warn(_done: int, _total: int, failure: str | None) -> None:
 # What to run
 
 
-def _count(name: str, value: Any, least: int) -> int | None:
-    try:
-        count: int | None = Param(None, type=int, min=least).parse(value)
-    except InputError as error:
-        raise InputError(f"{name} {error}") from None
-    return count
-
-
 def _axes(grid: Mapping[str, Iterable[Any]], settings: Mapping[str, Any]) -> dict[str, list[Any]]:
     if "seed" in grid or "seed" in settings:
         raise InputError("a sweep gives each run its seed; choose them with --seeds")
@@ -130,7 +125,9 @@ def _points(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
 
 def _seeds(seeds: int | Iterable[int], axes: Mapping[str, list[Any]]) -> list[int]:
     given = (
-        seeds if isinstance(seeds, Iterable) and not isinstance(seeds, str) else range(_count("seeds", seeds, 1) or 0)
+        seeds
+        if isinstance(seeds, Iterable) and not isinstance(seeds, str)
+        else range(checked("seeds", _AT_LEAST_ONE, seeds) or 0)
     )
     listed = list(dict.fromkeys(itertools.islice(given, MAX_RUNS + 1)))
     if not listed or not all(isinstance(seed, numbers.Integral) and seed >= 0 for seed in listed):
